@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _ATTEMPTS = 3
 _LINUX = {"x86_64": "linux-64", "amd64": "linux-64", "aarch64": "linux-aarch64", "arm64": "linux-aarch64"}
-_PACKAGES = {"kubectl": "kubernetes-client", "coredns": "coredns"}
+_PACKAGES = {"kubectl": "kubernetes-client", "coredns": "coredns", "etcd": "etcd"}
 _PACKAGES |= dict.fromkeys(("kubeadm", "kubelet", "kube-proxy"), "kubernetes-node")
 _PACKAGES |= dict.fromkeys(("kube-apiserver", "kube-controller-manager", "kube-scheduler"), "kubernetes-server")
 
