@@ -1,0 +1,84 @@
+"""Where a node's new file starts from: its own file, another node's, or nothing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ._api import API_VERSIONS, conversion_note, convert, is_served
+from ._meaning import (
+    DEFAULT_PROFILE,
+    KIND,
+    KUBECONFIG,
+    LEASE,
+    V1,
+    Config,
+    name_of,
+    named_profiles,
+    settings,
+    with_settings,
+)
+from ._node import NodeConfig, flag_values, silenced_settings
+from ._overlay import with_profiles
+
+
+@dataclass
+class Draft:
+    """`template` is the text whose comments and layout the new file keeps."""
+
+    node: NodeConfig
+    config: Config
+    template: bytes | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def from_nothing(node: NodeConfig) -> Draft:
+    return Draft(node, with_settings({"apiVersion": V1, "kind": KIND}, silenced_settings(node)))
+
+
+def from_own_file(node: NodeConfig, config: Config) -> Draft:
+    """Mends what stops the scheduler and has only one remedy."""
+    draft = _in_served_version(Draft(node, config, node.content))
+    flags, kubeconfig = flag_values(node), settings(config).get(KUBECONFIG)
+    manifests = silenced_settings(node)[KUBECONFIG]
+    if not kubeconfig and not flags.get("master"):
+        draft.notes.append(f"The file named no kubeconfig, which the scheduler needs to start. It now has {manifests}.")
+    elif node.broken and flags.get("kubeconfig") and kubeconfig and kubeconfig != manifests:
+        draft.notes.append(
+            f"The scheduler is down, so its kubeconfig {kubeconfig} gives way to the manifest's {manifests}."
+        )
+    else:
+        return draft
+    draft.config = with_settings(draft.config, {KUBECONFIG: manifests})
+    return draft
+
+
+def from_other_node(node: NodeConfig, donor: Draft) -> Draft:
+    """The donor's lease holds, since all schedulers must compete for one."""
+    own = {setting: value for setting, value in silenced_settings(node).items() if setting not in LEASE}
+    return _in_served_version(Draft(node, with_settings(donor.config, own), donor.template))
+
+
+def add_default_profile(draft: Draft) -> None:
+    profiles = named_profiles(draft.config)
+    if DEFAULT_PROFILE not in map(name_of, profiles):
+        draft.config = with_profiles(draft.config, [*profiles, {"schedulerName": DEFAULT_PROFILE}])
+        draft.notes.append(f"{DEFAULT_PROFILE} was added, since ordinary pods stay Pending without it.")
+
+
+def carry_flags(draft: Draft) -> None:
+    """Give effect to the flags that a --config of longer standing has switched off, where the file is silent."""
+    present = settings(draft.config)
+    silenced = silenced_settings(draft.node).items()
+    missing = {s: value for s, value in silenced if s not in present and s not in (KUBECONFIG, *LEASE)}
+    if missing:
+        draft.config = with_settings(draft.config, missing)
+        names = ", ".join(".".join(setting) for setting in missing)
+        draft.notes.append(f"The file now sets {names} as the manifest's flags do, which --config had switched off.")
+
+
+def _in_served_version(draft: Draft) -> Draft:
+    api_version = draft.config.get("apiVersion")
+    if api_version in API_VERSIONS and not is_served(api_version, draft.node.version):
+        draft.config = convert(draft.config, V1)
+        draft.notes.append(conversion_note("The node's file", api_version, V1))
+    return draft

@@ -1,0 +1,103 @@
+"""One node's scheduler: its file, and the flags that bear on the file."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils._errors import StowageError
+from .._config import read
+from .._version import Version
+from ._meaning import KUBECONFIG, Config, Setting, misshapen, plain
+
+DEFAULT_KUBECONFIG = "/etc/kubernetes/scheduler.conf"
+
+_BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True)
+_BOOLEANS |= dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False)
+_SWITCHES = ("profiling", "contention-profiling", "leader-elect")
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(float(text)):
+        raise ValueError(text)
+    return float(text)
+
+
+_SILENCED_BY_CONFIG: dict[str, tuple[Setting, Callable[[str], object]]] = {
+    "kubeconfig": (KUBECONFIG, str),
+    "kube-api-qps": (("clientConnection", "qps"), _finite),
+    "kube-api-burst": (("clientConnection", "burst"), int),
+    "kube-api-content-type": (("clientConnection", "contentType"), str),
+    "profiling": (("enableProfiling",), _BOOLEANS.__getitem__),
+    "contention-profiling": (("enableContentionProfiling",), _BOOLEANS.__getitem__),
+    "lock-object-name": (("leaderElection", "resourceName"), str),
+    "lock-object-namespace": (("leaderElection", "resourceNamespace"), str),
+}
+_OVERRIDING_CONFIG = {
+    "leader-elect": "leaderElect",
+    "leader-elect-lease-duration": "leaseDuration",
+    "leader-elect-renew-deadline": "renewDeadline",
+    "leader-elect-retry-period": "retryPeriod",
+    "leader-elect-resource-lock": "resourceLock",
+    "leader-elect-resource-name": "resourceName",
+    "leader-elect-resource-namespace": "resourceNamespace",
+}
+
+
+@dataclass(frozen=True)
+class NodeConfig:
+    """`content` is the file that --config names: None with no --config, and empty when that file is missing.
+
+    `flags` is the manifest's command line after the program. `broken` means that the scheduler is down.
+    """
+
+    name: str
+    content: bytes | None
+    flags: Sequence[str]
+    version: Version
+    broken: bool = False
+
+
+def load(content: bytes) -> Config:
+    """Read a node's file, provided that it has a shape into which something can be merged."""
+    config = read(content)
+    if fault := misshapen(config):
+        raise StowageError(f"{' '.join(fault)}.")
+    return config
+
+
+def flag_values(node: NodeConfig) -> dict[str, str]:
+    """As the scheduler parses them: the last mention wins, and an underscore is a dash."""
+    words, found = [plain(str(word)) for word in node.flags], {}
+    for word, following in zip(words, [*words[1:], "--"], strict=False):
+        if word.startswith("--"):
+            name, equals, value = word[2:].partition("=")
+            name = name.replace("_", "-")
+            if not equals:
+                value = "true" if name in _SWITCHES or following.startswith("--") else following
+            found[name] = value
+    return found
+
+
+def silenced_settings(node: NodeConfig) -> dict[Setting, Any]:
+    """The values of the flags that --config switches off, as settings of the file."""
+    flags = flag_values(node)
+    found: dict[Setting, Any] = {KUBECONFIG: DEFAULT_KUBECONFIG}
+    for flag, (setting, parse) in _SILENCED_BY_CONFIG.items():
+        if value := flags.get(flag):
+            try:
+                found[setting] = plain(parse(value))
+            except (KeyError, ValueError):
+                raise StowageError(
+                    f"{node.name}: --{flag}={value} in the scheduler's manifest is not a value that "
+                    f"{'.'.join(setting)} can take in its file. Correct the flag in the manifest and run again."
+                ) from None
+    return found
+
+
+def overridden_settings(node: NodeConfig) -> dict[Setting, str]:
+    """The settings in which the file has no say, each with the flag that decides."""
+    flags = flag_values(node)
+    return {("leaderElection", key): f"--{flag}" for flag, key in _OVERRIDING_CONFIG.items() if flag in flags}
