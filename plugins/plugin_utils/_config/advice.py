@@ -1,0 +1,181 @@
+"""Profiles that the scheduler accepts, and that do not do what their author meant."""
+
+from __future__ import annotations
+
+from .args import FIT, RATIO
+from .context import Context, Data, items
+from .findings import Path, did_you_mean, either, quoted
+from .plugins import why_unknown
+from .profiles import Profile
+from .schema import DEFAULT_PROFILE, MULTI_POINT, PREFERRED_AFFINITY, REQUIRED_AFFINITY
+from .values import is_dns_name
+
+_SPREAD = "PodTopologySpread"
+_BALANCED = "NodeResourcesBalancedAllocation"
+_RESOURCES = ("cpu", "memory", "ephemeral-storage")
+# Plugins that fail a pod at the later points, unless the earlier one has left its results.
+_NEEDS = {
+    ("DynamicResources", "preFilter"): ("filter", "reserve", "preBind"),
+    ("InterPodAffinity", "preFilter"): ("filter",),
+    ("InterPodAffinity", "preScore"): ("score",),
+    ("NodePorts", "preFilter"): ("filter",),
+    (FIT, "preFilter"): ("filter",),
+    (_SPREAD, "preFilter"): ("filter",),
+    (_SPREAD, "preScore"): ("score",),
+    ("TaintToleration", "preScore"): ("score",),
+    ("VolumeBinding", "preFilter"): ("filter", "reserve", "preBind"),
+    ("VolumeRestrictions", "preFilter"): ("filter",),
+}
+_GUARDS = {
+    FIT: "nodes with no room for them",
+    "NodeAffinity": "nodes that their nodeSelector rules out",
+    "NodeUnschedulable": "cordoned nodes",
+    "TaintToleration": "nodes whose taints they do not tolerate",
+}
+
+
+def advise_on_profiles(profiles: list[Profile], context: Context) -> None:
+    if all(profile.name not in (DEFAULT_PROFILE, "") for profile in profiles):
+        context.report.advise(
+            ("profiles",),
+            f"none is named {DEFAULT_PROFILE}, so pods that name no scheduler stay Pending. "
+            "Add it, unless this file is for a second scheduler.",
+            blocking=True,
+        )
+    for profile in profiles:
+        if profile.name and not is_dns_name(profile.name):
+            context.report.advise(
+                (*profile.path, "schedulerName"),
+                "is not a lower-case DNS name, so the API server may refuse the pods or events that carry it.",
+            )
+        _missing_steps(profile, context)
+        _plugin_lists(profile, context)
+        _plugin_configs(profile, context)
+        _scoring(profile, context)
+        _added_affinity(profile, context)
+
+
+def _args(profile: Profile, plugin: str) -> tuple[Path, Data]:
+    path, entry = profile.configs.get(plugin, (profile.path, {}))
+    return (*path, "args"), entry.get("args", {})
+
+
+def _missing_steps(profile: Profile, context: Context) -> None:
+    running = profile.lineup.running
+    broken: dict[str, list[str]] = {}
+    for (plugin, earlier), later in _NEEDS.items():
+        runs_later = any(plugin in running[point] for point in later)
+        if runs_later and plugin not in running[earlier] and _keeps_results(plugin, context):
+            broken.setdefault(earlier, []).append(plugin)
+    for point, plugins in broken.items():
+        context.report.advise(
+            (*profile.path, "plugins", point),
+            f"this profile fails its pods: {', '.join(plugins)} cannot work without {point}. "
+            f"Enable at {point} too, or disable under {MULTI_POINT}.",
+            blocking=True,
+        )
+    if risks := [risk for plugin, risk in _GUARDS.items() if plugin not in running["filter"]]:
+        context.report.advise((*profile.path, "plugins"), f"with filters off, pods can be bound to {either(risks)}.")
+
+
+def _keeps_results(plugin: str, context: Context) -> bool:
+    if plugin == "DynamicResources":
+        return context.flags.gates.get("DynamicResourceAllocation", True)
+    return plugin != "VolumeRestrictions" or context.release.name not in ("1.25", "1.26")
+
+
+def _is_known(name: str, context: Context) -> bool:
+    return name in context.release.plugins or name in context.extra_plugins
+
+
+def _plugin_lists(profile: Profile, context: Context) -> None:
+    advise, offered = context.report.advise, context.release.plugins
+    for point, written in profile.written.get("plugins", {}).items():
+        path = (*profile.path, "plugins", point)
+        if point == MULTI_POINT and point not in context.api.defaults and written:
+            advise(path, f"has no effect in {context.api.name}. Use v1.")
+        for at, plugin in items(written, path, "disabled"):
+            name = plugin.get("name", "")
+            if name != "*" and not _is_known(name, context):
+                advise((*at, "name"), f"disables nothing: {why_unknown(name, context)}")
+            elif name in offered and point not in (*offered[name], MULTI_POINT):
+                advise((*at, "name"), f"disables nothing: {name} runs only at {either(offered[name])}.")
+        for at, plugin in items(written, path, "enabled"):
+            weight, scores = plugin.get("weight"), "score" in offered.get(plugin.get("name"), ["score"])
+            if weight and (point not in ("score", MULTI_POINT) or not scores):
+                advise((*at, "weight"), "has no effect: only scoring has weights.")
+            elif weight == 0 and point == "score":
+                advise((*at, "weight"), "0 counts as 1. To switch the plugin off, list it under disabled.")
+            elif weight and weight < 0:
+                advise((*at, "weight"), "is negative, so the nodes that this plugin prefers are avoided.")
+
+
+def _plugin_configs(profile: Profile, context: Context) -> None:
+    advise = context.report.advise
+    for name, (path, entry) in profile.configs.items():
+        if name in context.api.banned or (name in profile.lineup.loaded and name not in context.release.plugins):
+            continue
+        if not _is_known(name, context):
+            advise((*path, "name"), f"these args are ignored: {why_unknown(name, context)}")
+        elif name not in profile.lineup.loaded:
+            advise((*path, "name"), f"these args are ignored: {name} is not enabled in this profile.")
+        elif name not in context.api.args and entry.get("args"):
+            advise((*path, "args"), f"are ignored: {name} takes none in {context.release.name}.")
+
+
+def _scoring(profile: Profile, context: Context) -> None:
+    advise, scorers = context.report.advise, profile.lineup.running["score"]
+    path, balanced = _args(profile, _BALANCED)
+    _resource_names(balanced, path, context)
+    path, fit = _args(profile, FIT)
+    if "scoringStrategy" not in fit or FIT not in profile.lineup.loaded:
+        return
+    strategy, path = fit["scoringStrategy"], (*path, "scoringStrategy")
+    if FIT not in scorers:
+        advise(path, f"has no effect: {FIT} is disabled at score.")
+        return
+    _resource_names(strategy, path, context)
+    seen = set()
+    for at, resource in items(strategy, path, "resources"):
+        if resource.get("weight") == 0:
+            advise((*at, "weight"), "0 counts as 1. To leave the resource out, remove its entry.")
+        if (name := resource.get("name", "")) in seen:
+            advise(
+                (*at, "name"), f"{quoted(name)} is listed twice. Keep one entry, with the weight that it should have."
+            )
+        seen.add(name)
+    kind, shape = strategy.get("type"), strategy.get("requestedToCapacityRatio", {}).get("shape")
+    if shape and kind in ("LeastAllocated", "MostAllocated"):
+        advise((*path, "requestedToCapacityRatio"), f"is ignored with {kind}. Set type to {RATIO}, or remove it.")
+    packs = kind == "MostAllocated" or (
+        kind == RATIO and shape and shape[-1].get("score", 0) > shape[0].get("score", 0)
+    )
+    if packs and _SPREAD in scorers and _args(profile, _SPREAD)[1].get("defaultingType") != "List":
+        advise(
+            (*path, "type"),
+            f"{kind} will not pack the replicas of one workload: {_SPREAD} spreads them by default, and outweighs it. "
+            f"Give {_SPREAD} the args {{defaultingType: List}} and disable {_BALANCED}, or use the preset pack.",
+        )
+
+
+def _resource_names(holder: Data, path: Path, context: Context) -> None:
+    for at, resource in items(holder, path, "resources"):
+        name = resource.get("name", "")
+        if name not in _RESOURCES and "/" not in name and not name.startswith(("hugepages-", "attachable-volumes-")):
+            hint = did_you_mean(name, _RESOURCES) or f" Use {', '.join(_RESOURCES)} or a name like example.com/gpu."
+            context.report.advise((*at, "name"), f"{quoted(name)} is not a resource that is scored.{hint}")
+
+
+def _added_affinity(profile: Profile, context: Context) -> None:
+    path, args = _args(profile, "NodeAffinity")
+    affinity, path = args.get("addedAffinity", {}), (*path, "addedAffinity")
+    is_required = REQUIRED_AFFINITY in affinity and "NodeAffinity" in profile.lineup.running["filter"]
+    if is_required and not any(any(term.values()) for term in affinity[REQUIRED_AFFINITY].get("nodeSelectorTerms", ())):
+        context.report.advise(
+            (*path, REQUIRED_AFFINITY),
+            "has no conditions, which matches no node, so this profile's pods stay Pending. Remove it.",
+            blocking=True,
+        )
+    for at, preferred in items(affinity, path, PREFERRED_AFFINITY):
+        if not preferred.get("weight"):
+            context.report.advise((*at, "weight"), "is 0 or missing, so this preference is ignored.")

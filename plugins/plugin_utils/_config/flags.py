@@ -1,0 +1,57 @@
+"""The scheduler's command line, as far as it bears on the configuration file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .table import Release
+
+_TRUE = ("1", "t", "T", "true", "True", "TRUE")
+_ELECTION = {
+    "leader-elect": "leaderElect",
+    "leader-elect-lease-duration": "leaseDuration",
+    "leader-elect-renew-deadline": "renewDeadline",
+    "leader-elect-retry-period": "retryPeriod",
+    "leader-elect-resource-lock": "resourceLock",
+    "leader-elect-resource-name": "resourceName",
+    "leader-elect-resource-namespace": "resourceNamespace",
+}
+ELECTION_FLAGS = {field: f"--{flag}" for flag, field in _ELECTION.items()}
+KUBEADM_FLAGS = ("--leader-elect=true",)
+
+
+@dataclass(frozen=True)
+class Flags:
+    election: Mapping[str, Any]  # fields of leaderElection that the flags override
+    gates: Mapping[str, bool]  # every gate in the release's row of the table
+    has_master: bool
+
+    @classmethod
+    def parse(cls, words: Sequence[str], release: Release) -> Flags:
+        election: dict[str, Any] = {}
+        given: dict[str, bool] = {}
+        has_master = False
+        for index, word in enumerate(words):
+            if not word.startswith("--"):
+                continue
+            name, equals, value = word[2:].partition("=")
+            name = name.replace("_", "-")
+            if name == "leader-elect":
+                election["leaderElect"] = not equals or value in _TRUE
+                continue
+            if not equals:
+                value = "".join(words[index + 1 : index + 2])
+            if name in _ELECTION:
+                election[_ELECTION[name]] = value
+            elif name == "master":
+                has_master = bool(value)
+            elif name == "feature-gates":
+                for gate, _, state in (item.partition("=") for item in value.split(",")):
+                    given[gate.rpartition(":")[2].strip()] = state.strip() in _TRUE
+        gates = {
+            name: given.get(name, given.get(f"All{gate['stage'].title()}", gate["default"]))
+            for name, gate in release.gates.items()
+        }
+        return cls(election, gates, has_master)

@@ -1,0 +1,72 @@
+"""The settings that all profiles share."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+
+from .context import Context, Data
+from .findings import did_you_mean, quoted
+from .values import integer
+
+_CONTENT_TYPES = ("application/vnd.kubernetes.protobuf", "application/json", "application/yaml", "application/cbor")
+
+
+def check_settings(config: Data, context: Context) -> None:
+    context.in_range(("parallelism",), config.get("parallelism", 16), 1)
+    context.in_range(("percentageOfNodesToScore",), config.get("percentageOfNodesToScore", 0), 0, 100)
+    context.in_range(("clientConnection", "burst"), config.get("clientConnection", {}).get("burst", 0), 0)
+    initial, longest = config.get("podInitialBackoffSeconds", 1), config.get("podMaxBackoffSeconds", 10)
+    context.in_range(("podInitialBackoffSeconds",), initial, 1)
+    if longest < initial:
+        context.report.error(
+            ("podMaxBackoffSeconds",), f"is {longest}, but must be at least podInitialBackoffSeconds, {initial}."
+        )
+    for field in ("healthzBindAddress", "metricsBindAddress"):
+        if not _binds_nothing(config.get(field, "")):
+            context.report.error((field,), "must be empty, or an IP address with port 0. Remove it.")
+    _advise_on_client(config.get("clientConnection", {}), context)
+
+
+def _binds_nothing(address: str) -> bool:
+    if not address:
+        return True
+    found = re.fullmatch(r"(?:\[([^][%]*)]|([^][:]*)):([^:]*)", address)
+    if not found or integer(found[3]) != 0:
+        return False
+    host = found[1] or found[2] or ""
+    try:
+        # Kubernetes allows leading zeros in IPv4 addresses.
+        ipaddress.ip_address(host if ":" in host else re.sub(r"\b0+(?=[0-9])", "", host))
+    except ValueError:
+        return False
+    return True
+
+
+def _advise_on_client(client: Data, context: Context) -> None:
+    if not client.get("kubeconfig") and not context.flags.has_master:
+        context.report.advise(
+            ("clientConnection", "kubeconfig"),
+            "is not set, so on a kubeadm node the scheduler exits: --config makes it ignore --kubeconfig. "
+            "Set it to /etc/kubernetes/scheduler.conf.",
+            blocking=True,
+        )
+    content_type = client.get("contentType", "")
+    if content_type and _media_type(content_type) not in _CONTENT_TYPES:
+        context.report.advise(
+            ("clientConnection", "contentType"),
+            f"the scheduler cannot write {quoted(content_type)}, so it starts but binds no pod."
+            + (did_you_mean(content_type, _CONTENT_TYPES) or " Remove it."),
+            blocking=True,
+        )
+    accepted = client.get("acceptContentTypes", "")
+    if accepted and not {*_CONTENT_TYPES, "*/*", "application/*"} & set(map(_media_type, accepted.split(","))):
+        context.report.advise(
+            ("clientConnection", "acceptContentTypes"),
+            f"the API server cannot answer in {quoted(accepted)}, so the scheduler binds no pod. Remove it.",
+            blocking=True,
+        )
+
+
+def _media_type(text: str) -> str:
+    return text.partition(";")[0].strip().lower()

@@ -1,0 +1,187 @@
+#!/usr/bin/env python3
+"""Rebuild the validator's table of what differs by version, by questioning real kube-scheduler binaries.
+
+For a new Kubernetes release, add its version to BINARIES and run this, then the differential test.
+"""
+
+from __future__ import annotations
+
+import argparse
+import copy
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path[:0] = [str(ROOT / "collections"), str(ROOT / "tests")]
+
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._conda import program  # noqa: E402
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import schema  # noqa: E402
+from scheduler_binary import Answer, ask  # noqa: E402
+
+TABLE = ROOT / "plugins/plugin_utils/_config/table.json"
+BINARIES = ("1.25.3", "1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3")
+APIS = ("v1beta2", "v1beta3", "v1")
+LOCKS = ("leases", "endpointsleases", "configmapsleases", "endpoints", "configmaps")
+GATES = (
+    "DRASchedulerFilterTimeout",
+    "DynamicResourceAllocation",
+    "PodSchedulingReadiness",
+    "StorageCapacityScoring",
+    "VolumeCapacityPriority",
+)
+# A binary reveals only its default plugins, so the others are tried by name.
+OTHER_PLUGINS = (
+    "AzureDiskLimits",
+    "CinderLimits",
+    "DynamicResources",
+    "EBSLimits",
+    "GCEPDLimits",
+    "NodeLabel",
+    "NodePreferAvoidPods",
+    "NodeResourcesLeastAllocated",
+    "NodeResourcesMostAllocated",
+    "RequestedToCapacityRatio",
+    "SchedulingGates",
+    "SelectorSpread",
+    "ServiceAffinity",
+)
+
+Row = dict[str, Any]
+
+
+def try_config(version: str, api: str = "v1", **fields: object) -> Answer:
+    return ask(version, json.dumps({"apiVersion": f"{schema.GROUP}/{api}", "kind": schema.KIND, **fields}).encode())
+
+
+def every_field(shape: schema.Shape) -> Any:
+    if isinstance(shape, dict):
+        return {key: every_field(inner) for key, inner in shape.items() if key not in ("apiVersion", "kind")}
+    if isinstance(shape, list):
+        return [every_field(shape[0])]
+    return "1s" if shape is schema.Leaf.DURATION else None
+
+
+def lacking_fields(version: str, api: str) -> list[str]:
+    def unknown(answer: Answer) -> list[str]:
+        return [re.sub(r"\[\d+]", "", name) for name in re.findall(r'unknown field "([^"]+)"', answer.log)]
+
+    lacking = unknown(try_config(version, api, **every_field(schema.CONFIGURATION)))
+    for plugin, shape in schema.ARGS.items():
+        entry = {"name": plugin, "args": every_field(shape) | {"canary": 1}}
+        names = unknown(try_config(version, api, profiles=[{"pluginConfig": [entry]}]))
+        lacking += [f"{plugin}.{name}" for name in names if name != "canary"] if "canary" in names else [plugin]
+    return sorted(lacking)
+
+
+def measure_api(version: str, api: str) -> Row | None:
+    answer = try_config(version, api)
+    if not answer.accepted:
+        return None
+    plugins = yaml.safe_load(answer.defaulted)["profiles"][0]["plugins"]
+    named = try_config(version, api, profiles=[{"pluginConfig": [{"name": name} for name in OTHER_PLUGINS]}])
+    return {
+        "lacks": lacking_fields(version, api),
+        "defaults": {
+            point: {plugin["name"]: plugin["weight"] for plugin in entry["enabled"]}
+            for point, entry in plugins.items()
+            if entry.get("enabled")
+        },
+        "banned": sorted(set(re.findall(r'"(\w+)": was invalid in version', named.log))),
+    }
+
+
+def extension_points(version: str, plugin: str) -> list[str]:
+    """Enabled twice under multiPoint, a plugin clashes at its first point. Switch that off, and see the next."""
+    points: list[str] = []
+    while True:
+        plugins: Row = {point: {"disabled": [{"name": plugin}]} for point in points}
+        plugins[schema.MULTI_POINT] = {"enabled": [{"name": plugin}] * 2}
+        clash = re.search(r'registered as "(\w)(\w+)Plugin"', try_config(version, profiles=[{"plugins": plugins}]).log)
+        if not clash:
+            return points
+        points.append(clash[1].lower() + clash[2])
+
+
+def measure(version: str) -> Row:
+    apis = {api: row for api in APIS if (row := measure_api(version, api))}
+    names = sorted({*apis["v1"]["defaults"][schema.MULTI_POINT], *OTHER_PLUGINS})
+    usage = subprocess.check_output([program("kube-scheduler", version), "--help"], text=True)
+    gates = re.findall(r"(\w+)=true\|false \((\w+) - default=(\w+)\)", usage)
+    equal = {"leaseDuration": "10s", "renewDeadline": "10s"}
+    return {
+        "binary": version,
+        "apis": apis,
+        "plugins": {
+            name: sorted(points, key=schema.POINTS.index)
+            for name in names
+            if (points := extension_points(version, name))
+        },
+        "gates": {name: {"stage": stage, "default": on == "true"} for name, stage, on in gates if name in GATES},
+        "locks": [lock for lock in LOCKS if try_config(version, leaderElection={"resourceLock": lock}).accepted],
+        "lease_may_equal_renew": try_config(version, leaderElection=equal).accepted,
+    }
+
+
+def from_source(rows: dict[str, Row]) -> dict[str, Row]:
+    """conda-forge has no 1.26 to 1.28. These are the steps from 1.25 to 1.29, read from upstream's source."""
+    later = rows["1.29"]
+
+    def following(row: Row, *, fields: tuple[str, ...] = (), plugins: tuple[str, ...] = ()) -> Row:
+        row = copy.deepcopy(row) | {"binary": None}
+        for api in row["apis"].values():
+            api["lacks"] = [name for name in api["lacks"] if name not in fields]
+        row["plugins"] = dict(sorted((row["plugins"] | {name: later["plugins"][name] for name in plugins}).items()))
+        return row
+
+    v26 = following(
+        rows["1.25"], fields=("profiles.plugins.preEnqueue",), plugins=("SchedulingGates", "DynamicResources")
+    )
+    v26["apis"]["v1"]["lacks"].remove("profiles.percentageOfNodesToScore")
+    v26["plugins"]["DynamicResources"] = [p for p in later["plugins"]["DynamicResources"] if p != "preEnqueue"]
+    for gate in ("DynamicResourceAllocation", "PodSchedulingReadiness"):
+        v26["gates"][gate] = {"stage": "ALPHA", "default": False}
+
+    v27 = following(
+        v26,
+        fields=("InterPodAffinity.ignorePreferredTermsOfExistingPods",),
+        plugins=("NodeResourcesFit", "NodeResourcesBalancedAllocation", "VolumeZone"),
+    )
+    v27["gates"]["PodSchedulingReadiness"] = later["gates"]["PodSchedulingReadiness"]
+    for api in ("v1beta3", "v1"):
+        v27["apis"][api]["defaults"][schema.MULTI_POINT]["SchedulingGates"] = 0
+
+    v28 = following(v27, plugins=tuple(later["plugins"]))
+    del v28["apis"]["v1beta2"]
+    v28["apis"]["v1"]["lacks"].remove("delayCacheUntilActive")
+    v28["locks"] = later["locks"]
+    return {"1.26": v26, "1.27": v27, "1.28": v28}
+
+
+def render(value: object, indent: str = "") -> str:
+    """JSON with each innermost list or object on one line, so that a change reads well in a diff."""
+    if not isinstance(value, dict) or not any(isinstance(inner, dict | list) for inner in value.values()):
+        return json.dumps(value)
+    lines = (f"{indent}  {json.dumps(key)}: {render(inner, indent + '  ')}" for key, inner in value.items())
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if the table is out of date")
+    check = parser.parse_args().check
+    rows = {version.rpartition(".")[0]: measure(version) for version in BINARIES}
+    text = render(dict(sorted((rows | from_source(rows)).items()))) + "\n"
+    if not check:
+        TABLE.write_text(text)
+    elif TABLE.read_text() != text:
+        sys.exit(f"{TABLE} does not match the binaries. Run this script without --check.")
+
+
+if __name__ == "__main__":
+    main()
