@@ -8,11 +8,12 @@ from difflib import SequenceMatcher
 HIDDEN = "<hidden>"
 
 _CONTEXT = 3
-_URL_PASSWORD = re.compile(r"(:\\?/\\?/[^\s:/@]*:)[^\s/]*@")
-_KEY = r"""\bkeyData\\?["']?[ \t]*:"""
+_URL_PASSWORD = re.compile(r"""((?::\\?/\\?/|urlPrefix["']?: *["']?)[^\s:/"]*:)[^\s/"]*@""")
+_KEY = r"""(?<!\.)keyData\\?["']?[ \t]*:"""
 _ALIAS = re.compile(rf"{_KEY}\s*\*([\w-]+)", re.I)
-# An optional anchor or tag, then a quoted string, a list of bytes, or a bare word, which may be a block's header.
-_VALUE = r"""(?P<value>(?:\s*[&!]\S*)*[ \t]*(?:\s*(?:\\?"[^"]*"|'[^']*'|\[[^\]]*\])|(?P<bare>[^\n,}]*)))"""
+_CLOSED = rf"""\\?"[^"]*"|'[^']*'|\[[^\]]*\]|{HIDDEN}(?=[,}}])"""
+# An anchor or tag, then a quoted string or list of bytes, or else a block's header or a bare word, which may go on.
+_VALUE = rf"(?P<value>(?:\s*[&!]\S*)*[ \t]*(?:\s*(?:{_CLOSED})|(?P<bare>(?:[|>]\S* +)?#.*|[^\n,}}]*)))"
 _LINE_LEAD = re.compile(r"(?:[-+](?= ))? *")
 
 

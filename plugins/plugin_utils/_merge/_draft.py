@@ -10,8 +10,10 @@ from ._meaning import (
     KIND,
     KUBECONFIG,
     LEASE,
+    LEASE_NAME,
     V1,
     Config,
+    default_of,
     name_of,
     named_profiles,
     settings,
@@ -63,6 +65,15 @@ def add_default_profile(draft: Draft) -> None:
     if DEFAULT_PROFILE not in map(name_of, profiles):
         draft.config = with_profiles(draft.config, [*profiles, {"schedulerName": DEFAULT_PROFILE}])
         draft.notes.append(f"{DEFAULT_PROFILE} was added, since ordinary pods stay Pending without it.")
+
+
+def drop_lease(draft: Draft) -> None:
+    """Go back to the stock lease, the only one that the scheduler's built-in role may hold."""
+    values = settings(draft.config)
+    foreign = [setting for setting in LEASE_NAME if values.get(setting) not in (None, "", default_of(setting))]
+    if foreign:
+        draft.config = with_settings(draft.config, {setting: default_of(setting) for setting in foreign})
+        draft.notes.append("The scheduler is down and no other uses the lease in its file, so it takes the stock one.")
 
 
 def carry_flags(draft: Draft) -> None:

@@ -44,6 +44,8 @@ class Judge:
                 (review.wish_faults if stops else review.advice).append(found)
             elif stops:
                 review.other_faults.append(Finding(_by_name(finding.path, config), message, None, finding.blocking))
+            elif not finding.path:  # about the whole file, such as a version newer than the validator knows
+                review.advice.append(finding)
         return review
 
     def advice_on_text(self, node: NodeConfig) -> list[Finding]:
@@ -51,7 +53,7 @@ class Judge:
         if self._wish.file is None:
             return []
         verdict = validate(self._wish.file, node.version, extra_plugins=self._extra_plugins, flags=node.flags)
-        return [finding for finding in verdict.advice if not finding.path and not finding.blocking]
+        return [finding for finding in verdict.advice if not finding.path and finding.line]
 
     def refuse_faults(self, reviews: Mapping[str, Review]) -> None:
         """Raise every fault once, however many nodes share it."""

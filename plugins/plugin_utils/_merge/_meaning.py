@@ -17,7 +17,8 @@ V1 = f"{GROUP}/v1"
 KIND = "KubeSchedulerConfiguration"
 DEFAULT_PROFILE = "default-scheduler"
 KUBECONFIG: Setting = ("clientConnection", "kubeconfig")
-LEASE = tuple(("leaderElection", key) for key in ("leaderElect", "resourceLock", "resourceName", "resourceNamespace"))
+LEASE_NAME = (("leaderElection", "resourceName"), ("leaderElection", "resourceNamespace"))
+LEASE = (("leaderElection", "leaderElect"), ("leaderElection", "resourceLock"), *LEASE_NAME)
 NODE_LOCAL = ("clientConnection", "enableProfiling", "enableContentionProfiling")
 
 _SECTIONS = ("clientConnection", "leaderElection")

@@ -10,7 +10,7 @@ from .._config import Finding
 from ._agreement import conflict, moot_settings
 from ._api import API_VERSIONS, conversion_note, convert
 from ._diff import redact
-from ._draft import Draft, add_default_profile, carry_flags, from_nothing, from_other_node, from_own_file
+from ._draft import Draft, add_default_profile, carry_flags, drop_lease, from_nothing, from_other_node, from_own_file
 from ._judge import Judge
 from ._meaning import (
     KUBECONFIG,
@@ -64,6 +64,9 @@ class _Merge:
 
     def outcomes(self) -> dict[str, Outcome]:
         own = self._own_drafts()
+        # Left with no profiles, a file would imply a stock default-scheduler, on which it had no opinion.
+        emptied = [draft for draft in own if set(profile_names(draft.config)) <= set(self.wish.absent)]
+        _share_profiles(emptied, [draft for draft in own if not draft.node.broken])
         overlay = Overlay(self.wish, min(node.version for node in self.nodes), _oldest_api_version(own))
         own = [merged for draft in own if (merged := self._merged_if_usable(draft, overlay))]
         drafts = self._for_every_node(own, overlay)
@@ -88,7 +91,7 @@ class _Merge:
                 changed=rewritten,
                 config=config,
                 profile_names=profile_names(config),
-                advice=[*on_text, *reviews[node.name].advice],
+                advice=[*reviews[node.name].advice, *on_text],
                 notes=[redact(note) for note in (*draft.notes, *_notes_on_file(self.wish, draft))],
             )
         return outcomes
@@ -124,6 +127,12 @@ class _Merge:
         """The schedulers that are up have the say; if none of those has a file, the others do."""
         if not own:
             return self._afresh(overlay)
+        if all(draft.node.broken for draft in own):
+            stock_is_up = any(node.content is None and not node.broken for node in self.nodes)
+            for draft in own:
+                never_ran = not settings(self.loaded[draft.node.name]).get(KUBECONFIG)
+                if stock_is_up or never_ran:
+                    drop_lease(draft)
         deciding = {draft.node.name: draft for draft in [d for d in own if not d.node.broken] or own}
         configs = {name: draft.config for name, draft in deciding.items()}
         if dispute := conflict(configs, self.moot):
