@@ -17,41 +17,60 @@ _RESOURCE_NAME = re.compile(r"cpu|memory|ephemeral-storage|hugepages-\w+|[a-z0-9
 
 class _Preset(NamedTuple):
     caveats: tuple[str, ...] = ()
-    strategy: str | None = None
+    strategy: Mapping[str, Any] = {}
     weights: Mapping[str, int] = {}
     scorers_off: tuple[str, ...] = ()
-    # The maxSkew of each topology key, in place of the built-in spreading. None keeps the built-in one.
-    spread: Mapping[str, int] | None = None
+    drops_default_spread: bool = False
     scores_every_node: bool = False
 
+
+_MOST_ALLOCATED = {"type": "MostAllocated"}
+# Steep at first, so that a node already in use beats an empty one; then flat, so that spreading decides among those.
+_IN_USE_FIRST = {
+    "type": "RequestedToCapacityRatio",
+    "requestedToCapacityRatio": {
+        "shape": [{"utilization": 0, "score": 0}, {"utilization": 30, "score": 7}, {"utilization": 100, "score": 10}]
+    },
+}
+# Upstream's weights times five. With the fit raised alone, a fuller node would outvote what a pod itself prefers.
+_WEIGHTS = {
+    "NodeResourcesFit": 5,
+    "TaintToleration": 15,
+    "NodeAffinity": 10,
+    "InterPodAffinity": 10,
+    "PodTopologySpread": 10,
+}
+# Both draw pods to empty nodes: one for the balance of CPU and memory, the other for an image that is already there.
+_UNPACKERS = ("NodeResourcesBalancedAllocation", "ImageLocality")
 
 _PRESETS = {
     "most-allocated": _Preset(
         caveats=(
             "most-allocated does not pack replicas: a Deployment still spreads over nodes. The pack preset does.",
         ),
-        strategy="MostAllocated",
+        strategy=_MOST_ALLOCATED,
     ),
     "pack": _Preset(
         caveats=(
             "Packed replicas share nodes: pack drops the default spreading over zones as well as nodes.",
             "A pod's own affinity, anti-affinity and spread constraints still hold.",
         ),
-        strategy="MostAllocated",
-        weights={"NodeResourcesFit": 5},
-        scorers_off=("NodeResourcesBalancedAllocation",),
-        spread={},
+        strategy=_MOST_ALLOCATED,
+        weights=_WEIGHTS,
+        scorers_off=_UNPACKERS,
+        drops_default_spread=True,
         scores_every_node=True,
     ),
+    # This keeps the built-in spreading over nodes and zones, at a lower weight. A list of default constraints would
+    # not do: one that names zones makes the scheduler spread nothing on nodes with no zone label.
     "pack-resilient": _Preset(
         caveats=(
             "pack-resilient prefers different nodes and zones for an app's replicas, but they can still share a node.",
             "For a guarantee, give the workload the constraints of the stowage.kubeadm.spread filter.",
         ),
-        strategy="MostAllocated",
-        weights={"NodeResourcesFit": 2, "PodTopologySpread": 1},
-        scorers_off=("NodeResourcesBalancedAllocation",),
-        spread={"kubernetes.io/hostname": 1, "topology.kubernetes.io/zone": 1},
+        strategy=_IN_USE_FIRST,
+        weights=_WEIGHTS | {"PodTopologySpread": 3},
+        scorers_off=_UNPACKERS,
         scores_every_node=True,
     ),
     "stock": _Preset(),
@@ -118,24 +137,17 @@ def _plugins(preset: _Preset, own: dict[str, Any]) -> dict[str, Any]:
 
 def _plugin_config(preset: _Preset, resources: object, own: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ours: dict[str, dict[str, Any]] = {}
-    if preset.strategy or resources:
-        strategy: dict[str, Any] = {"type": preset.strategy or "LeastAllocated"}
+    if preset.strategy or resources is not None:
+        strategy = _copy(preset.strategy) or {"type": "LeastAllocated"}
         if resources is not None:
             strategy["resources"] = _resources(resources)
         ours["NodeResourcesFit"] = {"scoringStrategy": strategy}
-    if preset.spread is not None:
+    if preset.drops_default_spread:
         ours["PodTopologySpread"] = {"defaultingType": "List"}
-    if preset.spread:
-        ours["PodTopologySpread"]["defaultConstraints"] = [
-            {"maxSkew": skew, "topologyKey": key, "whenUnsatisfiable": "ScheduleAnyway"}
-            for key, skew in preset.spread.items()
-        ]
     for entry in own:
         if entry["name"] in ours:
-            base, args = ours.pop(entry["name"]), _mapping(entry.get("args"), f"the args of {entry['name']}")
-            if args.get("defaultingType") == "System":  # The scheduler refuses System beside a list of constraints.
-                base.pop("defaultConstraints", None)
-            entry["args"] = _overlay(base, args)
+            args = _mapping(entry.get("args"), f"the args of {entry['name']}")
+            entry["args"] = _overlay(ours.pop(entry["name"]), args)
     return [{"name": name, "args": args} for name, args in ours.items()] + own
 
 
@@ -166,6 +178,8 @@ def _resources(given: object) -> list[dict[str, Any]]:
 def _overlay(base: object, over: Any) -> Any:
     """Mappings merge key by key; anything else, a list too, is replaced."""
     if isinstance(base, dict) and isinstance(over, dict):
+        if over.get("type", base.get("type")) != base.get("type"):  # The scheduler refuses a shape on another strategy.
+            base.pop("requestedToCapacityRatio", None)
         return base | {key: _overlay(base.get(key), value) for key, value in over.items()}
     return over
 
