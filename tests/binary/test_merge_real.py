@@ -99,6 +99,13 @@ def test_the_binarys_own_defaults_are_no_change(version: str) -> None:
     assert merged(version, content, make_wish(file=yaml.safe_dump(defaults).encode())) == content
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("more", ["", "multiPoint: {disabled: [{name: '*'}], enabled: [{name: DefaultBinder}]}"])
+def test_a_profile_that_spells_out_the_queue_sort(version: str, more: str) -> None:
+    wish = make_wish(f"[{{schedulerName: a, plugins: {{queueSort: {{enabled: [{{name: PrioritySort}}]}}, {more}}}}}]")
+    assert list(running(version, merged(version, None, wish))["profiles"]) == ["default-scheduler", "a"]
+
+
 def test_v1beta2_ignores_what_multi_point_disables() -> None:
     """The ground for refusing such a profile there."""
     text = HEAD.format("v1beta2") + "profiles: [{plugins: {multiPoint: {disabled: [{name: ImageLocality}]}}}]"

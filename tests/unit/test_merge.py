@@ -198,7 +198,9 @@ class TestOneNode:
     def test_silenced_flags_wait_for_a_rewrite_and_yield_to_the_file(self) -> None:
         flags = [*FLAGS, "--profiling=false", "--kube-api-qps=9"]
         content = file(clientConnection={"kubeconfig": "/own", "qps": 70})
-        assert not merge(content, NOTHING, flags=flags).changed
+        untouched = merge(content, NOTHING, flags=flags)
+        assert not untouched.changed
+        assert noted(untouched, "enableProfiling have no effect")
         outcome = merge(content, make_wish([PACK]), flags=flags)
         assert outcome.config["enableProfiling"] is False
         assert outcome.config["clientConnection"] == {"kubeconfig": "/own", "qps": 70}
@@ -272,6 +274,18 @@ class TestOneNode:
         assert outcome.config["clientConnection"] == {"kubeconfig": KUBECONFIG}
         assert outcome.profile_names == ["a", "default-scheduler"]
         assert len(outcome.notes) == 2
+
+    def test_the_stock_queue_sort_is_spelt_as_the_kept_profiles_spell_it(self) -> None:
+        spelt = {"plugins": {"queueSort": {"enabled": [{"name": "PrioritySort"}]}}}
+        plain = {"schedulerName": "a"}
+        assert merge(None, make_wish([plain | spelt])).config["profiles"] == [DEFAULT, plain]
+        outcome = merge(file(profiles=[DEFAULT | spelt]), make_wish([plain]))
+        assert outcome.config["profiles"] == [DEFAULT | spelt, plain | spelt]
+        assert not merge(outcome.content, make_wish([plain])).changed
+
+    def test_another_queue_sort_is_refused_by_the_other_profiles_name(self) -> None:
+        wish = make_wish([{"schedulerName": "a", "plugins": {"queueSort": {"enabled": [{"name": "Custom"}]}}}])
+        assert "profiles[default-scheduler]" in refusal(cluster(None), wish)
 
     def test_profile_names(self) -> None:
         assert profile_names(None) == profile_names({"profiles": [{}]}) == ["default-scheduler"]

@@ -69,14 +69,10 @@ ENTRY = (
     | st.fixed_dictionaries({"schedulerName": st.sampled_from(["a", "b", "c"]), "state": st.just("absent")})
 )
 WISH = profiles(ENTRY).map(make_wish) | CONFIG.map(lambda config: make_wish(file=json.dumps(config).encode()))
+JUNK_KEYS = st.sampled_from(["name", "args", "schedulerName", "plugins", "pluginConfig", "queueSort", "multiPoint"])
 JUNK = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 200) | st.sampled_from(["", "a", "y", "1", "a\nb", "- # x"]),
-    lambda inner: (
-        st.lists(inner, max_size=3)
-        | st.dictionaries(
-            st.sampled_from(["name", "args", "schedulerName", "plugins", "pluginConfig"]), inner, max_size=3
-        )
-    ),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(JUNK_KEYS, inner, max_size=3),
     max_leaves=8,
 )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import read
@@ -155,6 +156,12 @@ def test_secrets_are_hidden_and_nothing_else(text: str) -> None:
 )
 def test_other_text_is_left_alone(text: str) -> None:
     assert redact(text) == text
+
+
+def test_many_secrets_take_little_time() -> None:
+    started = time.process_time()
+    assert redact("keyData: [\n" * 50_000) == "keyData: <hidden>\n" * 50_000
+    assert time.process_time() - started < 5
 
 
 def test_a_diff_that_starts_inside_a_secret_hides_it() -> None:

@@ -11,9 +11,10 @@ _CONTEXT = 3
 _URL_PASSWORD = re.compile(r"""((?::\\?/\\?/|urlPrefix["']?: *["']?)[^\s:/"]*:)[^\s/"]*@""")
 _KEY = r"""(?<!\.)keyData\\?["']?[ \t]*:"""
 _ALIAS = re.compile(rf"{_KEY}\s*\*([\w-]+)", re.I)
-_CLOSED = rf"""\\?"[^"]*"|'[^']*'|\[[^\]]*\]|{HIDDEN}(?=[,}}])"""
+_CLOSED = rf"""\\?"[^"]*"|'[^']*'|\[[^\[\]]*\]|{HIDDEN}(?=[,}}])"""
 # An anchor or tag, then a quoted string or list of bytes, or else a block's header or a bare word, which may go on.
 _VALUE = rf"(?P<value>(?:\s*[&!]\S*)*[ \t]*(?:\s*(?:{_CLOSED})|(?P<bare>(?:[|>]\S* +)?#.*|[^\n,}}]*)))"
+_NEXT_LINE = re.compile(r"\n(.*)")
 _LINE_LEAD = re.compile(r"(?:[-+](?= ))? *")
 
 
@@ -62,11 +63,11 @@ def _end_of_block(text: str, key_start: int, end: int) -> int:
     if text[end : end + 1] != "\n":
         return end
     key_line = text[text.rfind("\n", 0, key_start) + 1 : end]
-    depth, position = _lead(key_line), end
-    for line in text[end + 1 :].split("\n"):
-        position += len(line) + 1
+    depth = _lead(key_line)
+    for found in _NEXT_LINE.finditer(text, end):
+        line = found[1]
         if line.strip(" \r+-"):
             if _lead(line) <= depth and not re.fullmatch(r"- +[0-9]+\s*", line[_lead(line) :]):
                 break
-            end = position
+            end = found.end()
     return end

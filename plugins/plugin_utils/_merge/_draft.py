@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ._api import API_VERSIONS, conversion_note, convert, is_served
@@ -21,6 +22,7 @@ from ._meaning import (
 )
 from ._node import NodeConfig, flag_values, silenced_settings
 from ._overlay import with_profiles
+from ._queue import with_one_spelling
 
 
 @dataclass
@@ -60,11 +62,13 @@ def from_other_node(node: NodeConfig, donor: Draft) -> Draft:
     return _in_served_version(Draft(node, with_settings(donor.config, own), donor.template))
 
 
-def add_default_profile(draft: Draft) -> None:
+def complete_profiles(draft: Draft, named: Collection[str]) -> None:
+    """Mend what profiles from several hands lack as a set."""
     profiles = named_profiles(draft.config)
     if DEFAULT_PROFILE not in map(name_of, profiles):
-        draft.config = with_profiles(draft.config, [*profiles, {"schedulerName": DEFAULT_PROFILE}])
+        profiles = [*profiles, {"schedulerName": DEFAULT_PROFILE}]
         draft.notes.append(f"{DEFAULT_PROFILE} was added, since ordinary pods stay Pending without it.")
+    draft.config = with_profiles(draft.config, with_one_spelling(profiles, named))
 
 
 def drop_lease(draft: Draft) -> None:
@@ -76,15 +80,17 @@ def drop_lease(draft: Draft) -> None:
         draft.notes.append("The scheduler is down and no other uses the lease in its file, so it takes the stock one.")
 
 
-def carry_flags(draft: Draft) -> None:
-    """Give effect to the flags that a --config of longer standing has switched off, where the file is silent."""
-    present = settings(draft.config)
+def carry_flags(draft: Draft, *, rewriting: bool) -> None:
+    """Give effect to flags that an earlier --config switched off, where the file is silent and is changing anyway."""
+    present = {*settings(draft.config), KUBECONFIG, *LEASE}
     silenced = silenced_settings(draft.node).items()
-    missing = {s: value for s, value in silenced if s not in present and s not in (KUBECONFIG, *LEASE)}
-    if missing:
+    missing = {setting: value for setting, value in silenced if setting not in present and value != default_of(setting)}
+    names = ", ".join(".".join(setting) for setting in missing)
+    if missing and rewriting:
         draft.config = with_settings(draft.config, missing)
-        names = ", ".join(".".join(setting) for setting in missing)
         draft.notes.append(f"The file now sets {names} as the manifest's flags do, which --config had switched off.")
+    elif missing:
+        draft.notes.append(f"The manifest's flags for {names} have no effect beside --config. Set them in the file.")
 
 
 def _in_served_version(draft: Draft) -> Draft:

@@ -38,7 +38,7 @@ class Judge:
         verdict = validate(config, node.version, extra_plugins=self._extra_plugins, flags=node.flags)
         review = Review([], [], [])
         for stops, finding in [*((True, f) for f in verdict.errors), *((f.blocking, f) for f in verdict.advice)]:
-            message, path = redact(finding.message), self._wish_path(finding.path, config)
+            message, path = redact(_by_name(finding.message, config)), self._wish_path(finding.path, config)
             if path is not None:
                 found = Finding(path, message, self._line(path), finding.blocking)
                 (review.wish_faults if stops else review.advice).append(found)
@@ -107,11 +107,10 @@ class Judge:
         return self._lines.get(path)
 
 
-def _by_name(path: str, config: Config) -> str:
-    """Nobody sees the merged list, so an index into it would say little."""
-    found = _ENTRY.fullmatch(path)
-    name = found and found[1] == "profiles" and name_of(named_profiles(config)[int(found[2])])
-    return f"profiles[{name}]{found[3]}" if found and name else path
+def _by_name(text: str, config: Config) -> str:
+    """Nobody sees the merged list, so an index into it would mislead."""
+    names = {str(index): name_of(profile) for index, profile in enumerate(named_profiles(config))}
+    return re.sub(r"(?<=profiles\[)\d+(?=\])", lambda found: names.get(found[0]) or found[0], text)
 
 
 def _listed(names: list[str]) -> str:

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from ._queue import without_redundant_spelling
+
 Config = dict[str, Any]
 # The keys that lead to a value outside profiles and extenders, such as ("leaderElection", "leaseDuration").
 Setting = tuple[str, ...]
@@ -140,6 +142,7 @@ def plain(value: Any) -> Any:
 
 
 def _profile(profile: Config) -> Config:
+    profile = without_redundant_spelling(profile)
     result: Config = _without_zeros(_spelling("", {k: v for k, v in profile.items() if k != "pluginConfig"}))
     if profile.get("percentageOfNodesToScore") == 0:  # Here zero overrides the file's own setting.
         result["percentageOfNodesToScore"] = 0

@@ -10,7 +10,7 @@ from .._config import Finding
 from ._agreement import conflict, moot_settings
 from ._api import API_VERSIONS, conversion_note, convert
 from ._diff import redact
-from ._draft import Draft, add_default_profile, carry_flags, drop_lease, from_nothing, from_other_node, from_own_file
+from ._draft import Draft, carry_flags, complete_profiles, drop_lease, from_nothing, from_other_node, from_own_file
 from ._judge import Judge
 from ._meaning import (
     KUBECONFIG,
@@ -72,13 +72,12 @@ class _Merge:
         drafts = self._for_every_node(own, overlay)
         _share_profiles(drafts, own)
         for draft in drafts:
-            add_default_profile(draft)
+            complete_profiles(draft, self.wish.names)
 
         any_file = any(draft.node.content is not None or not _is_stock(draft) for draft in drafts)
         changed = {draft.node.name for draft in drafts if any_file and not self._is_in_place(draft)}
         for draft in drafts:
-            if draft.node.name in changed:
-                carry_flags(draft)
+            carry_flags(draft, rewriting=draft.node.name in changed)
         reviews = {draft.node.name: self.judge.review(draft.node, draft.config) for draft in drafts}
         self.judge.refuse_faults(reviews)
 
@@ -117,7 +116,7 @@ class _Merge:
         merged = replace(draft, config=overlay.apply(draft.config))
         if draft.node.broken and not self.judge.accepts(draft.node, draft.config):
             trial = replace(merged, notes=[])
-            add_default_profile(trial)
+            complete_profiles(trial, self.wish.names)
             if faults := self.judge.review(draft.node, trial.config).other_faults:
                 self.unusable[draft.node.name] = " ".join(f"{f.path}: {f.message}".removeprefix(": ") for f in faults)
                 return None
@@ -128,11 +127,7 @@ class _Merge:
         if not own:
             return self._afresh(overlay)
         if all(draft.node.broken for draft in own):
-            stock_is_up = any(node.content is None and not node.broken for node in self.nodes)
-            for draft in own:
-                never_ran = not settings(self.loaded[draft.node.name]).get(KUBECONFIG)
-                if stock_is_up or never_ran:
-                    drop_lease(draft)
+            self._drop_unproven_leases(own)
         deciding = {draft.node.name: draft for draft in [d for d in own if not d.node.broken] or own}
         configs = {name: draft.config for name, draft in deciding.items()}
         if dispute := conflict(configs, self.moot):
@@ -151,6 +146,13 @@ class _Merge:
             taken.notes.insert(0, f"{why} It takes the file of {donor.node.name}.")
             drafts.append(taken)
         return drafts
+
+    def _drop_unproven_leases(self, own: list[Draft]) -> None:
+        stock_is_up = any(node.content is None and not node.broken for node in self.nodes)
+        for draft in own:
+            never_ran = not settings(self.loaded[draft.node.name]).get(KUBECONFIG)
+            if stock_is_up or never_ran:
+                drop_lease(draft)
 
     def _afresh(self, overlay: Overlay) -> list[Draft]:
         if self.unusable and self.wish.file is None:

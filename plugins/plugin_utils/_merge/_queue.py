@@ -1,0 +1,47 @@
+"""The scheduler wants queueSort spelt alike in all profiles, even where every spelling means the stock PrioritySort."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+_STOCK = [{"name": "PrioritySort"}]
+_SPELLINGS = ({"enabled": _STOCK}, {"enabled": _STOCK, "disabled": [{"name": "*"}]})
+
+
+def with_one_spelling(profiles: list[dict[str, Any]], named: Collection[str]) -> list[dict[str, Any]]:
+    """Profiles whose spelling is free follow one whose spelling is not, or else one that the run does not name."""
+    if not all(_is_free(profile) or _queue_sort(profile) in _SPELLINGS for profile in profiles):
+        return profiles
+    model = min(profiles, key=lambda profile: (_is_free(profile), profile.get("schedulerName") in named))
+    return [_respelt(profile, _queue_sort(model)) for profile in profiles]
+
+
+def without_redundant_spelling(profile: dict[str, Any]) -> dict[str, Any]:
+    return _respelt(profile, None)
+
+
+def _respelt(profile: dict[str, Any], queue_sort: object) -> dict[str, Any]:
+    if not _is_free(profile) or _queue_sort(profile) == queue_sort:
+        return profile
+    plugins = (profile.get("plugins") or {}) | {"queueSort": queue_sort}
+    if queue_sort is None:
+        del plugins["queueSort"]
+    return profile | {"plugins": plugins} if plugins else {k: v for k, v in profile.items() if k != "plugins"}
+
+
+def _queue_sort(profile: dict[str, Any]) -> object:
+    plugins = profile.get("plugins")
+    return (plugins.get("queueSort") or None) if isinstance(plugins, dict) else None
+
+
+def _is_free(profile: dict[str, Any]) -> bool:
+    """Whether the profile sorts with PrioritySort, and would do so with no queueSort too."""
+    match profile.get("plugins"):
+        case {"multiPoint": {"disabled": list(disabled)}} if any(
+            isinstance(entry, dict) and entry.get("name") in ("*", "PrioritySort") for entry in disabled
+        ):
+            return False
+        case None | dict():
+            return _queue_sort(profile) in (None, *_SPELLINGS)
+    return False
