@@ -1,0 +1,105 @@
+"""Nodes and apps in the lab. A node is only an API object, so pods are bound and never run."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Collection, Mapping
+
+from .api import DEPLOYMENTS, NODES, PODS, REPLICA_SETS, Api, Object
+
+NODE_CPU = 8000  # millicores
+NODE_MEMORY = 32768  # MiB
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+
+
+def pod_spec(
+    scheduler: str, cpu: int, memory: int, extended: Mapping[str, int] = {}, image: str = "app:1", **fields: object
+) -> Object:
+    resources = {"requests": {"cpu": f"{cpu}m", "memory": f"{memory}Mi"}, "limits": dict(extended)}
+    return {
+        "schedulerName": scheduler,
+        "containers": [{"name": "app", "image": image, "resources": resources}],
+        "terminationGracePeriodSeconds": 0,  # No kubelet will confirm a deletion.
+        **fields,
+    }
+
+
+def node_of(pod: Object) -> str | None:
+    name: str | None = pod["spec"].get("nodeName")
+    return name
+
+
+class Cluster:
+    def __init__(self, api: Api) -> None:
+        self.api = api
+        self._newest_node = ""
+
+    def add_node(
+        self,
+        name: str,
+        labels: Mapping[str, str] = {},
+        taints: Collection[Object] = (),
+        extended: Mapping[str, int] = {},
+        images: Mapping[str, int] = {},
+    ) -> None:
+        room = {"cpu": f"{NODE_CPU}m", "memory": f"{NODE_MEMORY}Mi", "pods": 110, **extended}
+        pulled = [{"names": [image], "sizeBytes": size} for image, size in images.items()]
+        self._newest_node = uuid.uuid4().hex
+        node = {
+            "metadata": {"name": name, "labels": {HOSTNAME: name, "serial": self._newest_node, **labels}},
+            "spec": {"taints": list(taints)},
+            "status": {"capacity": room, "allocatable": room, "images": pulled},
+        }
+        self.api.create(NODES, node)
+
+    def add_pod(self, name: str, spec: Object, app: str | None = None) -> None:
+        self.api.create(PODS, {"metadata": {"name": name, "labels": {"app": app or name}}, "spec": spec})
+
+    def deploy(self, app: str, replicas: int, spec: Object) -> None:
+        labels = {"app": app}
+        template = {"metadata": {"labels": labels}, "spec": spec}
+        deployment = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
+        self.api.create(DEPLOYMENTS, {"metadata": {"name": app, "labels": labels}, "spec": deployment})
+
+    def scale(self, app: str, replicas: int) -> None:
+        self.api.patch(f"{DEPLOYMENTS}/{app}", {"spec": {"replicas": replicas}})
+
+    def settle(self) -> None:
+        """Wait until the scheduler has seen every change so far: it has, once it binds a pod to the newest node."""
+        anywhere, newest = [{"operator": "Exists"}], {"serial": self._newest_node}
+        self.add_pod("marker", pod_spec("default-scheduler", 0, 0, tolerations=anywhere, nodeSelector=newest))
+        self.judged("marker", 1, placed=1)
+        self.api.delete(f"{PODS}/marker")
+
+    def bound(self, count: int) -> list[Object]:
+        """Wait until that many pods have a node."""
+        return self.api.wait(
+            PODS, f"{count} bound pods", lambda pods: len(pods) == count, fieldSelector="spec.nodeName!="
+        )
+
+    def judged(self, app: str, count: int, placed: int = 0) -> list[Object]:
+        """Wait until the app has that many pods, each bound or found unschedulable, and at least PLACED bound."""
+
+        def done(pods: Collection[Object]) -> bool:
+            with_node = sum(1 for pod in pods if node_of(pod))
+            refused = sum(c.get("reason") == "Unschedulable" for p in pods for c in p["status"].get("conditions", []))
+            return len(pods) == count == with_node + refused and with_node >= placed
+
+        return self.api.wait(PODS, f"a verdict on {count} pods of {app}", done, labelSelector=f"app={app}")
+
+    def remove(self, apps: Collection[str]) -> None:
+        """Scale to zero first: with no garbage collector, a controller could replace a pod that was just deleted."""
+        if not apps:
+            return
+        selector = f"app in ({','.join(apps)})"
+        for app in apps:
+            self.scale(app, 0)
+        self.api.wait(PODS, "pods to go", lambda pods: not pods, labelSelector=selector)
+        for path in (DEPLOYMENTS, REPLICA_SETS):
+            self.api.delete(path, labelSelector=selector)
+
+    def clear(self) -> None:
+        self.remove([item["metadata"]["name"] for item in self.api.get(DEPLOYMENTS)["items"]])
+        self.api.delete(PODS)
+        self.api.delete(NODES)
