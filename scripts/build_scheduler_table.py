@@ -28,6 +28,7 @@ TABLE = ROOT / "plugins/plugin_utils/_config/table.json"
 BINARIES = ("1.25.3", "1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3")
 APIS = ("v1beta2", "v1beta3", "v1")
 LOCKS = ("leases", "endpointsleases", "configmapsleases", "endpoints", "configmaps")
+CONTENT_TYPES = ("application/vnd.kubernetes.protobuf", "application/json", "application/yaml")
 GATES = (
     "DRASchedulerFilterTimeout",
     "DynamicResourceAllocation",
@@ -129,7 +130,7 @@ def measure(version: str) -> Row:
 
 
 def from_source(rows: dict[str, Row]) -> dict[str, Row]:
-    """conda-forge has no 1.26 to 1.28. These are the steps from 1.25 to 1.29, read from upstream's source."""
+    """conda-forge has no 1.26 to 1.28. These are the steps from 1.25 to 1.29, by upstream's history."""
     later = rows["1.29"]
 
     def following(row: Row, *, fields: tuple[str, ...] = (), plugins: tuple[str, ...] = ()) -> Row:
@@ -142,6 +143,7 @@ def from_source(rows: dict[str, Row]) -> dict[str, Row]:
     v26 = following(
         rows["1.25"], fields=("profiles.plugins.preEnqueue",), plugins=("SchedulingGates", "DynamicResources")
     )
+    v26["lease_may_equal_renew"] = False
     v26["apis"]["v1"]["lacks"].remove("profiles.percentageOfNodesToScore")
     v26["plugins"]["DynamicResources"] = [p for p in later["plugins"]["DynamicResources"] if p != "preEnqueue"]
     for gate in ("DynamicResourceAllocation", "PodSchedulingReadiness"):
@@ -163,6 +165,15 @@ def from_source(rows: dict[str, Row]) -> dict[str, Row]:
     return {"1.26": v26, "1.27": v27, "1.28": v28}
 
 
+def while_running(minor: str) -> Row:
+    """What only a running scheduler shows. tests/binary/test_validate_advice.py holds the binaries to it."""
+    number = int(minor.split(".")[1])
+    return {
+        "content_types": [*CONTENT_TYPES, *["application/cbor"] * (number >= 32)],
+        "stateless": ["VolumeRestrictions"] * (number < 27),
+    }
+
+
 def render(value: object, indent: str = "") -> str:
     """JSON with each innermost list or object on one line, so that a change reads well in a diff."""
     if not isinstance(value, dict) or not any(isinstance(inner, dict | list) for inner in value.values()):
@@ -176,7 +187,8 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="write nothing, and fail if the table is out of date")
     check = parser.parse_args().check
     rows = {version.rpartition(".")[0]: measure(version) for version in BINARIES}
-    text = render(dict(sorted((rows | from_source(rows)).items()))) + "\n"
+    rows |= from_source(rows)
+    text = render({minor: rows[minor] | while_running(minor) for minor in sorted(rows)}) + "\n"
     if not check:
         TABLE.write_text(text)
     elif TABLE.read_text() != text:

@@ -58,9 +58,7 @@ def validate(
         if api:
             for path, line, message in _duplicates(document, api.args):
                 report.error(path, message, line)
-            context = Context(
-                report, release, api, Flags.parse(flags or (), release), frozenset(extra_plugins), is_newer
-            )
+            context = Context(report, release, api, Flags.parse(flags or (), release), frozenset(extra_plugins))
             config = Decoder(context, is_json=document.is_json).configuration(document.data)
             check_settings(config, context)
             check_election(config.get("leaderElection", {}), context, flags_known=flags is not None)

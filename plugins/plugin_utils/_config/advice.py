@@ -8,7 +8,7 @@ from .findings import Path, did_you_mean, either, quoted
 from .plugins import why_unknown
 from .profiles import Profile
 from .schema import DEFAULT_PROFILE, MULTI_POINT, PREFERRED_AFFINITY, REQUIRED_AFFINITY
-from .values import is_dns_name
+from .values import NAME_RULE, is_qualified_name
 
 _SPREAD = "PodTopologySpread"
 _BALANCED = "NodeResourcesBalancedAllocation"
@@ -24,6 +24,7 @@ _NEEDS = {
     (_SPREAD, "preScore"): ("score",),
     ("TaintToleration", "preScore"): ("score",),
     ("VolumeBinding", "preFilter"): ("filter", "reserve", "preBind"),
+    ("VolumeBinding", "reserve"): ("preBind",),
     ("VolumeRestrictions", "preFilter"): ("filter",),
 }
 _GUARDS = {
@@ -43,10 +44,10 @@ def advise_on_profiles(profiles: list[Profile], context: Context) -> None:
             blocking=True,
         )
     for profile in profiles:
-        if profile.name and not is_dns_name(profile.name):
+        if profile.name and not is_qualified_name(profile.name):
             context.report.advise(
                 (*profile.path, "schedulerName"),
-                "is not a lower-case DNS name, so the API server may refuse the pods or events that carry it.",
+                f"cannot name the source of an event, so this profile's events are lost. Use {NAME_RULE}.",
             )
         _missing_steps(profile, context)
         _plugin_lists(profile, context)
@@ -81,7 +82,7 @@ def _missing_steps(profile: Profile, context: Context) -> None:
 def _keeps_results(plugin: str, context: Context) -> bool:
     if plugin == "DynamicResources":
         return context.flags.gates.get("DynamicResourceAllocation", True)
-    return plugin != "VolumeRestrictions" or context.release.name not in ("1.25", "1.26")
+    return plugin not in context.release.stateless
 
 
 def _is_known(name: str, context: Context) -> bool:
@@ -153,8 +154,8 @@ def _scoring(profile: Profile, context: Context) -> None:
     if packs and _SPREAD in scorers and _args(profile, _SPREAD)[1].get("defaultingType") != "List":
         advise(
             (*path, "type"),
-            f"{kind} will not pack the replicas of one workload: {_SPREAD} spreads them by default, and outweighs it. "
-            f"Give {_SPREAD} the args {{defaultingType: List}} and disable {_BALANCED}, or use the preset pack.",
+            f"{kind} will not pack the replicas of one workload: {_SPREAD} spreads them by default. "
+            f"Give {_SPREAD} the args {{defaultingType: List}} and disable {_BALANCED}.",
         )
 
 

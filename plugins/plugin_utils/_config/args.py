@@ -141,9 +141,8 @@ def _topology_spread(args: Data, path: Path, context: Context) -> None:
 
 def _volume_binding(args: Data, path: Path, context: Context) -> None:
     context.in_range((*path, "bindTimeoutSeconds"), args.get("bindTimeoutSeconds", 600), 0)
-    gates = context.flags.gates
-    gate = "StorageCapacityScoring" if "StorageCapacityScoring" in gates else "VolumeCapacityPriority"
-    if "shape" in args and not gates[gate]:
+    gate = "VolumeCapacityPriority" if "VolumeCapacityPriority" in context.release.gates else "StorageCapacityScoring"
+    if "shape" in args and not context.flags.gates.get(gate, True):
         context.report.unknown((*path, "shape"), f"needs the feature gate {gate}, which is off.")
     _curve(args, path, context)
 

@@ -21,7 +21,6 @@ class Context:
     api: Api
     flags: Flags
     extra_plugins: frozenset[str]
-    is_newer: bool  # than the table
 
     def in_range(self, path: Path, value: int, low: int, high: int | None = None) -> None:
         if value < low or (high is not None and value > high):

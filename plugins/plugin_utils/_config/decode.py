@@ -70,7 +70,7 @@ class Decoder:
         if isinstance(shape, dict):
             if isinstance(value, dict):
                 return self._struct(value, shape, path, f"{name}.")
-            return self._mismatch(value, "a mapping", path, " Remove the dash." if isinstance(value, list) else "")
+            return self._mismatch(value, "a mapping", path, _mapping_hint(value, shape, path))
         if not isinstance(value, list):
             return self._mismatch(value, "a list", path, " Start each item with a dash.")
         empty = dict if isinstance(shape[0], dict) else str
@@ -157,6 +157,14 @@ class Decoder:
     def _mismatch(self, value: object, wanted: str, path: Path, hint: str) -> None:
         found = "" if near_secret(path) else f", not {_describe(value)}"
         self._report.spoil(path, f"must be {wanted}{found}.{hint}")
+
+
+def _mapping_hint(value: object, fields: Struct, path: Path) -> str:
+    if isinstance(value, list):
+        return " Put the list under enabled or disabled." if "enabled" in fields else " Remove the dash."
+    if isinstance(value, str) and "name" in fields and re.fullmatch(r"[\w./-]{1,40}", value) and not near_secret(path):
+        return f" Write name: {value}."
+    return ""
 
 
 def _fields_of(shape: Shape) -> schema.Struct:

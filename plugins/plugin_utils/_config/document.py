@@ -56,11 +56,11 @@ def whole_if_possible(number: float) -> int | float:
 
 def plain(source: object) -> Any:
     """Copy data into built-in types that share nothing, as a YAML file written from it would be read."""
-    budget = 4 * MAX_BYTES  # more than any file within the limits needs
+    budget = 4 * MAX_BYTES  # room for a file of 1 MiB, and for what its aliases add
 
     def copy(value: object, path: Path) -> Any:
         nonlocal budget
-        budget -= 4 + (len(value) if isinstance(value, str) else 0)
+        budget -= 16 + (len(value) if isinstance(value, str) else 0)
         if budget < 0:
             raise Unreadable(TOO_LARGE)
         if value is None or isinstance(value, bool):

@@ -6,7 +6,7 @@ import re
 
 from .context import Context, Data, items
 from .findings import Path, dotted, quoted
-from .tls import holds_certificate, key_pair_fault
+from .tls import holds_certificate, key_pair_faults
 from .values import is_extended_resource
 
 _VERBS = ("filterVerb", "prioritizeVerb", "preemptVerb", "bindVerb")
@@ -47,8 +47,9 @@ def _check_tls(tls: Data, path: Path, context: Context) -> None:
         report.error((*path, "insecure"), "cannot be true when a CA is given. Remove one of them.")
     if tls.get("caData") and not holds_certificate(tls["caData"]):
         report.error((*path, "caData"), "must be the base64 of a PEM certificate.")
-    if tls.get("certData") and tls.get("keyData") and (fault := key_pair_fault(tls["certData"], tls["keyData"])):
-        report.error((*path, fault[0]), fault[1])
+    if all(tls.get(f"{part}Data") or tls.get(f"{part}File") for part in ("cert", "key")):  # else both go unread
+        for field, message in key_pair_faults(tls.get("certData"), tls.get("keyData")):
+            report.error((*path, field), message)
     for part in ("ca", "cert", "key"):
         if tls.get(f"{part}File") and not tls.get(f"{part}Data"):
             report.advise(

@@ -10,9 +10,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TypeAlias
 
+from .schema import TLS_CONFIG
+
 Path: TypeAlias = tuple[str | int, ...]
 
 MAX_FINDINGS = 1000
+_TLS_FIELDS = ("tlsConfig", *TLS_CONFIG)
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,14 @@ class Report:
         self._lenient = lenient
         self._errors: dict[Finding, None] = {}
         self._advice: dict[Finding, None] = {}
+        self._cut_short: list[Finding] = []
         self._spoiled: set[Path] = set()
 
     def error(self, path: Path, message: str, line: int | None = None) -> None:
         if self._is_spoiled(path):
             return
         if len(self._errors) == MAX_FINDINGS:
-            self._errors[Finding("", f"there are more errors than these {MAX_FINDINGS}.", blocking=True)] = None
+            self._cut_short = [Finding("", f"there are more errors than these {MAX_FINDINGS}.", blocking=True)]
             raise TooManyErrors
         self._errors[Finding(dotted(path), message, line or self._line_of(path), blocking=True)] = None
 
@@ -77,7 +81,7 @@ class Report:
 
     def verdict(self) -> Verdict:
         return Verdict(
-            sorted(self._errors, key=lambda finding: finding.line or 0),
+            sorted(self._errors, key=lambda finding: finding.line or 0) + self._cut_short,
             sorted(self._advice, key=lambda finding: (not finding.blocking, finding.line or 0)),
         )
 
@@ -92,7 +96,7 @@ def dotted(path: Path) -> str:
     for depth, step in enumerate(path):
         if isinstance(step, int):
             text += f"[{step}]"
-        elif near_secret(path[: depth + 1]) and not re.fullmatch(r"[A-Za-z_-]{1,20}", step):
+        elif near_secret(path[: depth + 1]) and not (step.isalpha() and closest(step, _TLS_FIELDS)):
             text += ".(hidden)"  # A slip such as {keyData:LS0t} makes the secret part of a key.
         else:
             text += f".{step}" if re.fullmatch(r"[\w/-]{1,60}", step, re.ASCII) else f"[{quoted(step)}]"

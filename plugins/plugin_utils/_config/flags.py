@@ -25,7 +25,7 @@ KUBEADM_FLAGS = ("--leader-elect=true",)
 @dataclass(frozen=True)
 class Flags:
     election: Mapping[str, Any]  # fields of leaderElection that the flags override
-    gates: Mapping[str, bool]  # every gate in the release's row of the table
+    gates: Mapping[str, bool]  # those that the flags set, and those in the release's row of the table
     has_master: bool
 
     @classmethod
@@ -54,4 +54,4 @@ class Flags:
             name: given.get(name, given.get(f"All{gate['stage'].title()}", gate["default"]))
             for name, gate in release.gates.items()
         }
-        return cls(election, gates, has_master)
+        return cls(election, given | gates, has_master)

@@ -73,7 +73,8 @@ def why_unknown(name: str, context: Context) -> str:
     if releases:
         return f"{name} is not in {context.release.name}; it came with {releases[0]}."
     guess = did_you_mean(name, [*context.release.plugins, *sorted(context.extra_plugins)])
-    return f"there is no plugin {quoted(name)}.{guess or ' If the scheduler image adds it, name it in extra_plugins.'}"
+    advice = guess or " If the scheduler's image adds it, name it in scheduler_extra_plugins (extra_plugins in a task)."
+    return f"there is no plugin {quoted(name)}.{advice}"
 
 
 def _merged(point: str, written: Data, path: Path, context: Context) -> PluginSet:

@@ -55,6 +55,17 @@ _NODE_TERM: Struct = {"matchExpressions": _REQUIREMENTS, "matchFields": _REQUIRE
 REQUIRED_AFFINITY = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED_AFFINITY = "preferredDuringSchedulingIgnoredDuringExecution"
 
+TLS_CONFIG: Struct = {
+    "insecure": Leaf.BOOL,
+    "serverName": Leaf.STRING,
+    "certFile": Leaf.STRING,
+    "keyFile": Leaf.STRING,
+    "caFile": Leaf.STRING,
+    "certData": Leaf.BYTES,
+    "keyData": Leaf.BYTES,
+    "caData": Leaf.BYTES,
+}
+
 CONFIGURATION: Struct = {
     **_TYPE,
     "parallelism": Leaf.INT32,
@@ -99,16 +110,7 @@ CONFIGURATION: Struct = {
             "bindVerb": Leaf.STRING,
             "weight": Leaf.INT64,
             "enableHTTPS": Leaf.BOOL,
-            "tlsConfig": {
-                "insecure": Leaf.BOOL,
-                "serverName": Leaf.STRING,
-                "certFile": Leaf.STRING,
-                "keyFile": Leaf.STRING,
-                "caFile": Leaf.STRING,
-                "certData": Leaf.BYTES,
-                "keyData": Leaf.BYTES,
-                "caData": Leaf.BYTES,
-            },
+            "tlsConfig": TLS_CONFIG,
             "httpTimeout": Leaf.DURATION,
             "nodeCacheCapable": Leaf.BOOL,
             "managedResources": [{"name": Leaf.STRING, "ignoredByScheduler": Leaf.BOOL}],

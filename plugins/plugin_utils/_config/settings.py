@@ -9,8 +9,6 @@ from .context import Context, Data
 from .findings import did_you_mean, quoted
 from .values import integer
 
-_CONTENT_TYPES = ("application/vnd.kubernetes.protobuf", "application/json", "application/yaml", "application/cbor")
-
 
 def check_settings(config: Data, context: Context) -> None:
     context.in_range(("parallelism",), config.get("parallelism", 16), 1)
@@ -51,16 +49,16 @@ def _advise_on_client(client: Data, context: Context) -> None:
             "Set it to /etc/kubernetes/scheduler.conf.",
             blocking=True,
         )
-    content_type = client.get("contentType", "")
-    if content_type and _media_type(content_type) not in _CONTENT_TYPES:
+    content_type, known = client.get("contentType", ""), context.release.content_types
+    if content_type and content_type not in known:
         context.report.advise(
             ("clientConnection", "contentType"),
             f"the scheduler cannot write {quoted(content_type)}, so it starts but binds no pod."
-            + (did_you_mean(content_type, _CONTENT_TYPES) or " Remove it."),
+            + (did_you_mean(_media_type(content_type), known) or " Remove it."),
             blocking=True,
         )
     accepted = client.get("acceptContentTypes", "")
-    if accepted and not {*_CONTENT_TYPES, "*/*", "application/*"} & set(map(_media_type, accepted.split(","))):
+    if accepted and not {*known, "*/*", "application/*"} & set(map(_media_type, accepted.split(","))):
         context.report.advise(
             ("clientConnection", "acceptContentTypes"),
             f"the API server cannot answer in {quoted(accepted)}, so the scheduler binds no pod. Remove it.",

@@ -31,11 +31,14 @@ class Release:
     """One minor version of kube-scheduler."""
 
     name: str
+    binary: str | None  # the version that was measured
     apis: Mapping[str, Api]
     plugins: Mapping[str, list[str]]  # the extension points of each
     gates: Mapping[str, Mapping[str, Any]]
     locks: list[str]
     lease_may_equal_renew: bool
+    content_types: list[str]
+    stateless: list[str]  # plugins that need their preFilter only in later releases
 
 
 @cache
@@ -62,7 +65,7 @@ def _release(minor: tuple[int, int]) -> Release:
         )
         for name, api in row["apis"].items()
     }
-    return Release(_name(minor), apis, row["plugins"], row["gates"], row["locks"], row["lease_may_equal_renew"])
+    return Release(name=_name(minor), **(row | {"apis": apis}))
 
 
 def _name(minor: tuple[int, int]) -> str:

@@ -33,18 +33,20 @@ def holds_certificate(data: bytes) -> bool:
     return any(_certificate(der) for der in _blocks(data, "CERTIFICATE"))
 
 
-def key_pair_fault(cert_data: bytes, key_data: bytes) -> tuple[str, str] | None:
-    """The field at fault and why, if these are not a certificate and its key."""
+def key_pair_faults(cert_data: bytes | None, key_data: bytes | None) -> Iterator[tuple[str, str]]:
+    """Each field at fault and why, if these are not a certificate and its key. One may be left to a file."""
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives.serialization import load_der_private_key
 
-    certificate = _certificate(next(_blocks(cert_data, "CERTIFICATE"), b""))
-    if certificate is None:
-        return "certData", "must be the base64 of a PEM certificate."
+    certificate = _certificate(next(_blocks(cert_data or b"", "CERTIFICATE"), b""))
+    if cert_data and not certificate:
+        yield "certData", "must be the base64 of a PEM certificate."
+    if not key_data:
+        return
     try:
         der = next(_blocks(key_data, "(.* )?PRIVATE KEY"), b"")
         key = load_der_private_key(der, None, unsafe_skip_rsa_key_validation=True)  # it is only compared, never used
-        matches = key.public_key() == certificate.public_key()
+        if certificate and key.public_key() != certificate.public_key():
+            yield "keyData", "is not the key of the certificate in certData."
     except (ValueError, TypeError, UnsupportedAlgorithm):
-        return "keyData", "must be the base64 of a PEM private key with no passphrase."
-    return None if matches else ("keyData", "is not the key of the certificate in certData.")
+        yield "keyData", "must be the base64 of a PEM private key with no passphrase."

@@ -49,10 +49,10 @@ def is_label_value(text: str) -> bool:
 def is_qualified_name(text: str) -> bool:
     """Whether this may be a label's key or a resource's name, such as example.com/gpu."""
     domain, slash, name = text.rpartition("/")
-    return bool(_LABEL.fullmatch(name)) and (not slash or is_dns_name(domain))
+    return bool(_LABEL.fullmatch(name)) and (not slash or _is_dns_name(domain))
 
 
-def is_dns_name(text: str) -> bool:
+def _is_dns_name(text: str) -> bool:
     return len(text) <= 253 and all(_DNS_PART.fullmatch(part) for part in text.split("."))
 
 

@@ -1,7 +1,7 @@
 """YAML as the scheduler's library, go-yaml v2, reads it.
 
-That library is a port of libyaml, so libyaml supplies the events. What they mean differs from PyYAML's loaders:
-how scalars get their types, what a merge key may override, and that only the first document is parsed.
+It differs from PyYAML's loaders in how scalars get their types, in what a merge key may override,
+and in that it stops after the first document.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import yaml
 from .document import MAX_BYTES, MAX_DEPTH, TOO_DEEP, Document, Unreadable, whole_if_possible
 from .findings import Path
 from .values import from_base64
+from .yaml_events import events, line_of
 
 _MAX_ALIASED = 100_000
 _TAG = "tag:yaml.org,2002:"
@@ -30,28 +31,10 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _DOT_FLOAT = re.compile(r"\.[0-9]+(_[0-9]+)*([eE][-+]?[0-9]+(_[0-9]+)*)?")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d?-\d\d?([Tt ]\d\d?:\d\d?:\d\d?.*)?", re.ASCII)
 _TYPES: dict[str, tuple[type, ...]] = {"bool": (bool,), "int": (int,), "float": (int, float), "null": (type(None),)}
-_HINTS = {
-    "alphabetic or numeric": " Quote a value that starts with * or &, as in name: '*'.",
-    "cannot start any token": " Indent with spaces, not tabs, and quote a value that starts with @, ` or %.",
-    "mapping values are not allowed": " Check the indentation, and quote a value that holds a colon and a space.",
-    "did not find expected key": " Check the indentation.",
-}
 
 
 def read_yaml(source: bytes) -> Document:
-    try:
-        return _Reader(source).read()
-    except yaml.MarkedYAMLError as error:
-        # Not str(error): it can quote the file, which may hold a private key.
-        hint = next((hint for sign, hint in _HINTS.items() if sign in str(error.problem)), "")
-        mark = error.context_mark if "simple key" in str(error.context) else error.problem_mark
-        raise Unreadable(f"not valid YAML: {error.problem}.{hint}", mark.line + 1 if mark else None) from None
-    except yaml.reader.ReaderError as error:
-        raise Unreadable(
-            f"not valid text: {error.reason}. Save the file as UTF-8.", source.count(b"\n", 0, error.position) + 1
-        ) from None
-    except UnicodeDecodeError:
-        raise Unreadable("not valid YAML: a tag holds an escape that is not UTF-8.") from None
+    return _Reader(source).read()
 
 
 class _Anchor(NamedTuple):
@@ -65,27 +48,24 @@ class _Reader:
     """An alias yields the anchor's own object and is only counted, so an explosion costs no memory."""
 
     def __init__(self, source: bytes) -> None:
-        self._events = yaml.parse(source, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        self._events = events(source)
         self._document = Document()
         self._anchors: dict[str, _Anchor | None] = {}
         self._nodes = self._aliased = self._characters = self._deepest = 0
 
     def read(self) -> Document:
         next(self._events)
-        start = next(self._events)
-        if isinstance(start, yaml.DocumentStartEvent):
-            if start.version not in (None, (1, 1)):
-                raise Unreadable("the scheduler reads only YAML 1.1. Remove the %YAML line.", _line(start))
+        if isinstance(next(self._events), yaml.DocumentStartEvent):
             self._document.data = self._value(next(self._events), ())
-            self._document.ignored_from = self._further_content(_line(next(self._events)))
+            self._document.ignored_from = self._further_content(line_of(next(self._events)))
         return self._document
 
     def _further_content(self, line: int) -> int | None:
         try:
             for event in self._events:
                 if isinstance(event, yaml.NodeEvent) and getattr(event, "value", None) != "":
-                    return _line(event)
-        except (yaml.YAMLError, UnicodeDecodeError):
+                    return line_of(event)
+        except Unreadable:
             return line
         return None
 
@@ -94,7 +74,7 @@ class _Reader:
         if not isinstance(value, float):
             return value
         if not math.isfinite(value):
-            raise Unreadable("the scheduler cannot read .inf or .nan.", _line(event), path)
+            raise Unreadable("the scheduler cannot read .inf or .nan.", line_of(event), path)
         return whole_if_possible(value)
 
     def _node(self, event: Any, path: Path) -> Any:
@@ -115,23 +95,25 @@ class _Reader:
 
     def _alias(self, event: Any, path: Path) -> Any:
         if event.anchor not in self._anchors:
-            raise Unreadable("this alias has no anchor above it. Quote a value that starts with *.", _line(event), path)
+            raise Unreadable(
+                "this alias has no anchor above it. Quote a value that starts with *.", line_of(event), path
+            )
         anchor = self._anchors[event.anchor]
         if anchor is None:
-            raise Unreadable("this alias stands inside its own anchor.", _line(event), path)
+            raise Unreadable("this alias stands inside its own anchor.", line_of(event), path)
         self._nodes += anchor.nodes
         self._aliased += anchor.nodes
         self._characters += anchor.characters
         # The share is go-yaml's own limit.
         too_large_a_share = self._nodes > 1000 and self._aliased > 0.99 * self._nodes
         if too_large_a_share or self._aliased > _MAX_ALIASED or self._characters > 2 * MAX_BYTES:
-            raise Unreadable("aliases make the configuration too large. Use fewer, or smaller anchors.", _line(event))
+            raise Unreadable("aliases make the configuration too large. Use fewer, or smaller anchors.", line_of(event))
         self._reach(len(path) + anchor.height, event)
         return anchor.value
 
     def _reach(self, depth: int, event: Any) -> None:
         if depth > MAX_DEPTH:
-            raise Unreadable(TOO_DEEP, _line(event))
+            raise Unreadable(TOO_DEEP, line_of(event))
         self._deepest = max(self._deepest, depth)
 
     def _content(self, event: Any, path: Path) -> Any:
@@ -145,7 +127,7 @@ class _Reader:
         items: list[Any] = []
         lines = self._document.track(items)
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
-            lines[len(items)] = _line(event)
+            lines[len(items)] = line_of(event)
             items.append(self._value(event, (*path, len(items))))
         return items
 
@@ -160,12 +142,11 @@ class _Reader:
             if (type(key), key) in seen:
                 hint = " The scheduler lets no key override one merged in with <<." if merged else " Keep one."
                 self._document.duplicates.append(((*path, name), line, f"is also set on line {lines[name]}.{hint}"))
-                return
             seen.add((type(key), key))
             fields[name], lines[name] = value, line
 
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            line = _line(event)
+            line = line_of(event)
             key = self._node(event, (*path, "?"))
             if (
                 isinstance(event, yaml.ScalarEvent)
@@ -195,10 +176,6 @@ class _Reader:
         return list(sources)
 
 
-def _line(event: Any) -> int:
-    return int(event.start_mark.line) + 1
-
-
 def _key_name(key: object) -> str:
     return str(key).lower() if isinstance(key, bool) else str(key)
 
@@ -216,7 +193,7 @@ def _scalar(event: yaml.ScalarEvent, path: Path) -> object:
             return data.decode(errors="replace")
     elif tag != "timestamp" or _TIMESTAMP.fullmatch(text):
         return text
-    raise Unreadable(f"the value does not fit its tag, !!{tag}.", _line(event), path)
+    raise Unreadable(f"the value does not fit its tag, !!{tag}.", line_of(event), path)
 
 
 def _resolve(text: str) -> object:
