@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+export ANSIBLE_CONFIG := $(CURDIR)/ansible.cfg
+# So that only an explicit ARGS="-i ..." can aim these targets at a cluster other than the local one.
+export ANSIBLE_INVENTORY := $(CURDIR)/no-inventory.yml
+
+.PHONY: up destroy check test test-all bench bench-placement docs
+
+up: .venv/run-time
+	ansible-playbook site.yml $(ARGS)
+
+destroy: .venv/run-time
+	ansible-playbook playbooks/destroy.yml $(ARGS)
+
+check: .venv/development
+	ruff check .
+	ruff format --check .
+	yamllint --strict .
+	ansible-lint
+	mypy
+	pytest -q tests/unit
+
+test: check
+	pytest -v --durations=15 -m "not long" tests/binary tests/cluster
+
+test-all: check
+	pytest -v --durations=15 tests/binary tests/cluster
+
+bench: .venv/development
+	PYTHONPATH=collections python -m bench.speed $(ARGS)
+
+bench-placement: .venv/development
+	PYTHONPATH=collections python -m bench.placement $(ARGS)
+
+docs: .venv/development
+	PYTHONPATH=collections python -m scripts.variables_page
+
+.venv/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Stowage needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/run-time: requirements.txt | .venv/bin/pip
+	.venv/bin/pip install --quiet -r requirements.txt
+	@touch $@
+
+.venv/development: requirements.txt requirements-dev.txt | .venv/bin/pip
+	.venv/bin/pip install --quiet -r requirements-dev.txt
+	@touch $@ .venv/run-time

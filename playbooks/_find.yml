@@ -1,0 +1,18 @@
+---
+# The start of every playbook. It is not a play on localhost alone, because --limit would skip that.
+- name: Find the cluster
+  hosts: all:localhost
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Do the work
+      block:
+        - name: Find the cluster
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.target
+            rolespec_validate: false
+      rescue:
+        - name: Report the failure
+          ansible.builtin.import_role:
+            name: stowage.kubeadm._report
+            tasks_from: failure

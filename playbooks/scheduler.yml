@@ -1,0 +1,27 @@
+---
+# Roll scheduler profiles onto any kubeadm cluster, whoever built it.
+- name: Find the cluster
+  ansible.builtin.import_playbook: _find.yml
+  vars:
+    _stowage_playbook: scheduler
+
+- name: Roll out the scheduler profiles
+  hosts: "{{ query('stowage.kubeadm._hosts', 'control_plane') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Do the work
+      block:
+        - name: Roll out the scheduler profiles
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.scheduler
+            rolespec_validate: false
+      rescue:
+        - name: Report the failure
+          ansible.builtin.import_role:
+            name: stowage.kubeadm._report
+            tasks_from: failure
+
+    - name: Report the result
+      ansible.builtin.import_role:
+        name: stowage.kubeadm._report

@@ -1,0 +1,49 @@
+---
+# Make the cluster match the inventory: nodes, kubeadm, the pod network and the scheduler profiles.
+- name: Find the cluster
+  ansible.builtin.import_playbook: _find.yml
+  vars:
+    _stowage_playbook: site
+
+- name: Build the cluster
+  hosts: "{{ query('stowage.kubeadm._hosts', 'all') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Do the work
+      block:
+        - name: Supply the container nodes
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.container_nodes
+            rolespec_validate: false
+
+        - name: Make the hosts a cluster
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.cluster
+            rolespec_validate: false
+      rescue:
+        - name: Report the failure
+          ansible.builtin.import_role:
+            name: stowage.kubeadm._report
+            tasks_from: failure
+
+- name: Roll out the scheduler profiles
+  hosts: "{{ query('stowage.kubeadm._hosts', 'control_plane') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Do the work
+      block:
+        - name: Roll out the scheduler profiles
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.scheduler
+            rolespec_validate: false
+      rescue:
+        - name: Report the failure
+          ansible.builtin.import_role:
+            name: stowage.kubeadm._report
+            tasks_from: failure
+
+    - name: Report the result
+      ansible.builtin.import_role:
+        name: stowage.kubeadm._report

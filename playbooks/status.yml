@@ -1,0 +1,27 @@
+---
+# A read-only audit of the scheduler. It fails when it finds a fault.
+- name: Find the cluster
+  ansible.builtin.import_playbook: _find.yml
+  vars:
+    _stowage_playbook: status
+
+- name: Audit the scheduler
+  hosts: "{{ query('stowage.kubeadm._hosts', 'control_plane') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Do the work
+      block:
+        - name: Audit the scheduler
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.status
+            rolespec_validate: false
+      rescue:
+        - name: Report the failure
+          ansible.builtin.import_role:
+            name: stowage.kubeadm._report
+            tasks_from: failure
+
+    - name: Report the result
+      ansible.builtin.import_role:
+        name: stowage.kubeadm._report

@@ -1,0 +1,204 @@
+"""The steps of a rollout of scheduler profiles."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+from ..module_utils._errors import StowageError
+from ..module_utils._files import digest
+from ..plugin_utils._presets import caveats
+from ..plugin_utils._rollout import planner, restore, summary
+from ..plugin_utils._rollout.cluster_configuration import pointed_at
+from ..plugin_utils._rollout.location import Location, Mount
+from ..plugin_utils._rollout.orders import orders
+from ..plugin_utils._rollout.plan import Plan
+from ..plugin_utils._rollout.view import View
+from ..plugin_utils._scheduler_steps import SchedulerSteps, read_wish
+from ..plugin_utils._steps import Result
+
+_UNTOUCHED = "The scheduler was not changed."
+
+
+class ActionModule(SchedulerSteps):
+    aftermath = dict.fromkeys(("begin", "read", "plan", "vet"), _UNTOUCHED)
+
+    @property
+    def orders(self) -> dict[str, Any]:
+        return dict(self.state.load("scheduler/orders"))
+
+    def step_begin(self) -> Result:
+        self.state.forget("scheduler/")
+        self.vars.check("scheduler")
+        self.vars.at_least("scheduler_timeout", 5)
+        self.vars.at_least("scheduler_probe_timeout", 1)
+        read_wish(self)
+        self.say(f"Surveying the scheduler on {', '.join(node.name for node in self.target.control_plane)}")
+        return None
+
+    def step_survey(self) -> Result:
+        self.survey(lock=not self.check_mode, backups=self.vars["scheduler_restore"])
+        return None
+
+    def step_read(self) -> Result:
+        self.survey_more(restore.paths_needed if self.vars["scheduler_restore"] else planner.paths_needed)
+        return None
+
+    def _plan(self, views: Sequence[View]) -> Plan:
+        wish = read_wish(self)
+        if self.vars["scheduler_restore"]:
+            if wish is not None:
+                self.warn(
+                    "scheduler_restore ignores the profiles that are set. A later run with them brings them back."
+                )
+            return restore.plan_restore(views)
+        plan = planner.plan_rollout(views, wish, self.vars["scheduler_extra_plugins"])
+        default = [planner.DEFAULT_PROFILE] * (planner.wants_default(views) or bool(self.state.load("created")))
+        named = default if wish is None else wish.profiles
+        self.state.save(
+            "scheduler/caveats", list(dict.fromkeys(line for profile in named for line in caveats(profile)))
+        )
+        return plan
+
+    def step_plan(self) -> Result:
+        views, problems = self.surveyed()
+        if problems:
+            raise StowageError("\n".join(problems))
+        plan = self._plan(views)
+        approved = self.vars["scheduler_plan_digest"]
+        if approved is not None and approved.removeprefix("sha256:") != plan.digest.removeprefix("sha256:"):
+            raise StowageError(
+                f"The plan is not the one that was approved: its digest is {plan.digest}, not {approved}. The cluster "
+                "or the wanted profiles have changed since. Review it again with --check --diff."
+            )
+        work = orders(plan, self.me["id"], self.vars["scheduler_timeout"])
+        self.state.save("scheduler/orders", work)
+        self.warn(*plan.advice, *summary.kubespray_warning(plan))
+        if plan.location and plan.has_changes:
+            self.warn(
+                f"A control-plane node that is joined by hand needs {plan.location.on_node} first, or its scheduler "
+                "cannot start. Copy it from another node before `kubeadm join`."
+            )
+        self.summarize(*plan.notes, plan={"digest": plan.digest, "order": work["order"]}, profiles=plan.profiles)
+        if self.check_mode:
+            if holder := views[0].cluster["lock"]:
+                self.warn(f"Another run is at work, so this plan may not hold: {holder['who']}.")
+            self.summarize(
+                *summary.plan_lines(plan),
+                f"Plan digest: {plan.digest}",
+                "To run exactly this plan, add -e scheduler_plan_digest=DIGEST.",
+            )
+        result = {"order": [] if self.check_mode else work["order"], "changed": plan.has_changes and self.check_mode}
+        return {**result, "changed": plan.has_changes, "diff": {"prepared": plan.diff()}} if self._task.diff else result
+
+    def step_vet(self) -> Result:
+        work, mine = self.orders, self.orders["nodes"][self.host]
+        if mine["files"] and not self.call(
+            "vet", expected=mine["expected"], flags=mine["flags"], content=mine["content"]
+        ):
+            self.warn(f"{self.host}: its scheduler was down, so its own binary could not check the file beforehand.")
+        if work["has_work"] and self.host == self.play_hosts[0]:
+            texts = {"old": work["old_configuration"], "new": work["new_configuration"]}
+            users = self.call(
+                "rehearse", removed=work["removed"], namespace=self.vars["scheduler_probe_namespace"], **texts
+            )
+            if users and not self.vars["scheduler_force"]:
+                raise StowageError(f"{summary.in_use(users)} Change their schedulerName, or set scheduler_force=true.")
+            if users:
+                self.warn(summary.in_use(users))
+        return None
+
+    def step_apply(self) -> Result:
+        if self.state.load("scheduler/failed"):  # Ansible goes on with a loop after an item has failed.
+            return {"skipped": True}
+        self.state.save("scheduler/failed", True)
+        mine = self.orders["nodes"][self.host]
+        self.say(
+            f"{self.host}: {'restarting kube-scheduler with the new configuration' if mine['interim'] else 'writing the file'}"
+        )
+        self.state.append("scheduler/touched", self.host)
+        self.call("apply", me=self.me, change=mine, deadline=2 * mine["timeout"] + 180)
+        self.state.save("scheduler/failed", False)
+        return {"changed": True}
+
+    def step_prove(self) -> Result:
+        if self.check_mode:
+            return {"skipped": True}
+        work, timeout = self.orders, self.vars["scheduler_probe_timeout"]
+        self.say(f"Proving {', '.join(work['profiles'])} with probe pods")
+        namespace = self.vars["scheduler_probe_namespace"]
+        self.state.save("scheduler/unproved", True)
+        proofs = self.call(
+            "prove", me=self.me, namespace=namespace, profiles=work["profiles"], timeout=timeout, deadline=timeout + 120
+        )
+        self.state.save("scheduler/unproved", False)
+        if work["has_work"]:
+            self._persist(work)
+        self.state.save("scheduler/proved", True)
+        self.summarize(*summary.result_lines(work, self.state.load("scheduler/caveats", [])), proofs=proofs)
+        return {"changed": work["has_work"]}
+
+    def _persist(self, work: dict[str, Any]) -> None:
+        """If somebody edits kubeadm-config meanwhile, our change is made again on top of theirs."""
+        old, new, record, where = work["old_configuration"], work["new_configuration"], work["record"], work["location"]
+        for _ in range(10):
+            self.state.save("scheduler/persisting", {"old": old, "new": new})
+            theirs = self.call("persist", me=self.me, record=record, old=old, new=new)
+            if theirs is None:
+                return
+            old, new = theirs, pointed_at(theirs, where and Location(where["path"], Mount(**where["mount"])))
+            if record["change"] != (work["last_record"] or {}).get("change"):
+                record = {**record, "configuration_before": old, "configuration_after": digest(new.encode())}
+        raise StowageError("The ConfigMap kubeadm-config keeps being changed by somebody else.")
+
+    def step_quote(self) -> Result:
+        """Before the rollback replaces the process: what the leader has to say about the failed proof."""
+        work = self.state.load("scheduler/orders")
+        with contextlib.suppress(StowageError):
+            if self.state.load("scheduler/unproved") and (
+                log := self.call("leader_log", lease=work["lease"], deadline=30)
+            ):
+                self.state.append("errors", f"{self.host}: kube-scheduler logged:\n{log}")
+            if texts := self.state.load("scheduler/persisting"):
+                self.call("retract", me=self.me, record=work["last_record"], deadline=60, **texts)
+        return None
+
+    def step_list_undo(self) -> Result:
+        """The reverse of the order, unless the proof failed: then the leader is what needs mending."""
+        touched = self.state.load("scheduler/touched", [])
+        began = touched or self.state.load("scheduler/unproved") or self.state.load("scheduler/persisting")
+        pending = self.orders["pending"] if began else []
+        return {"hosts": list(dict.fromkeys([*reversed(touched), *pending]))}
+
+    def step_undo(self) -> Result:
+        self.say(f"{self.host}: putting the previous configuration back")
+        try:
+            self.call("undo", me=self.me, deadline=self.vars["scheduler_timeout"] + 240)
+        except StowageError as error:
+            self.state.append("errors", f"The rollback failed on {error}")
+            self.state.append("scheduler/stuck", self.host)
+        else:
+            self.state.append("scheduler/undone", self.host)
+        return {"changed": True}
+
+    def step_fail(self) -> Result:
+        undone, stuck = (self.state.load(f"scheduler/{key}", []) for key in ("undone", "stuck"))
+        spared = [host for host in self.play_hosts if host not in undone + stuck]
+        parts = [f"The previous configuration is back on {', '.join(undone)}."] * bool(undone)
+        parts += [
+            f"{', '.join(stuck)} could not be confirmed; a node that we lose undoes an unproved change by itself."
+        ] * bool(stuck)
+        parts += [f"Not touched: {', '.join(spared)}."] * bool(spared)
+        advice = "Check with status.yml, then run again." if stuck else "Mend the cause and run again."
+        aftermath = " ".join([*parts, advice]) if undone or stuck else _UNTOUCHED
+        self.state.save("aftermath", aftermath)
+        self.state.update("report", rolled_back=undone)
+        return {"failed": True, "msg": "\n".join([*(self.state.load("errors") or [self.args["failure"]]), aftermath])}
+
+    def step_settle(self) -> Result:
+        if self.check_mode or not self.state.load(f"scheduler/survey/{self.host}", {}).get("kubeadm"):
+            return {"skipped": True}
+        with contextlib.suppress(StowageError):  # Then the lock expires, and the node's guard settles it.
+            self.call("settle", me=self.me, proved=bool(self.state.load("scheduler/proved")), deadline=45)
+        return None

@@ -1,0 +1,98 @@
+"""What a cluster needs in its API beside what kubeadm puts there."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ._api import ADMIN_CONF, Api
+from ._errors import StowageError
+from ._system import attempt, poll, tail
+
+_MANAGED = "stowage.kubeadm/managed"
+_CLASSES = "/apis/storage.k8s.io/v1/storageclasses"
+_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+
+
+def _ensure(api: Api, path: str, body: dict[str, Any]) -> bool:
+    name = body["metadata"]["name"]
+    found = api.get(f"{path}/{name}")
+    if not found:
+        api.create(path, body)
+    elif any(found.get(key) != value for key, value in body.items() if key != "metadata"):
+        api.request("PATCH", f"{path}/{name}", body)
+    else:
+        return False
+    return True
+
+
+def grant_agent(api: Api, resources: list[str]) -> bool:
+    """The agent uses the kubelet's credentials, and since 1.32 those no longer show it other nodes."""
+    group, name = "rbac.authorization.k8s.io", "stowage:node-agent"
+    rules = [{"apiGroups": [""], "resources": resources, "verbs": ["list", "watch"]}]
+    binding = {
+        "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": name},
+        "subjects": [{"apiGroup": group, "kind": "Group", "name": "system:nodes"}],
+    }
+    changed = _ensure(api, f"/apis/{group}/v1/clusterroles", {"metadata": {"name": name}, "rules": rules})
+    return _ensure(api, f"/apis/{group}/v1/clusterrolebindings", {"metadata": {"name": name}, **binding}) or changed
+
+
+def add_storage_class(api: Api, provisioner: str) -> bool:
+    """Unless the user has a default of their own, or has one of that name."""
+    for found in api.items(_CLASSES):
+        if (
+            found["metadata"]["name"] == "standard"
+            or found["metadata"].get("annotations", {}).get(_DEFAULT_CLASS) == "true"
+        ):
+            return False
+    metadata = {"name": "standard", "annotations": {_DEFAULT_CLASS: "true"}}
+    api.create(
+        _CLASSES, {"metadata": metadata, "provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer"}
+    )
+    return True
+
+
+def apply_manifests(manifests: dict[str, str]) -> bool:
+    kubectl = ["kubectl", "--kubeconfig", ADMIN_CONF]
+    options = ["--server-side", "--field-manager=stowage", "--filename=-"]
+    changed = False
+    for name, text in manifests.items():
+        if attempt([*kubectl, "diff", *options], text.encode())[0] == 0:
+            continue
+        # A custom resource is refused until the definition that came with it is established.
+        if not poll(lambda: attempt([*kubectl, "apply", *options], text.encode())[0] == 0, 15, 3):  # noqa: B023
+            errors = attempt([*kubectl, "apply", *options], text.encode())[2]
+            raise StowageError(f"the cluster refuses {name} of kube_network_manifests:\n{tail(errors)}")
+        changed = True
+    return changed
+
+
+def install(addons: dict[str, Any]) -> bool:
+    api = Api()
+    changed = grant_agent(api, addons["agent_reads"])
+    if addons["provisioner"]:
+        changed |= add_storage_class(api, addons["provisioner"])
+    return apply_manifests(addons["manifests"]) or changed
+
+
+def node_patch(node: dict[str, Any], labels: dict[str, str], taints: list[dict[str, str]]) -> dict[str, Any] | None:
+    """What gives a node these labels and taints, and takes away those that an earlier run gave it."""
+    metadata = node["metadata"]
+    managed = json.loads(metadata.get("annotations", {}).get(_MANAGED, '{"labels": [], "taints": []}'))
+    wanted = {"format_version": 1, "labels": sorted(labels), "taints": sorted([t["key"], t["effect"]] for t in taints)}
+    present = node["spec"].get("taints") or []
+    kept = [taint for taint in present if [taint["key"], taint["effect"]] not in managed["taints"] + wanted["taints"]]
+    plain = [{key: value for key, value in taint.items() if key != "timeAdded"} for taint in present]
+    same_taints = len(kept) + len(taints) == len(present) and all(taint in plain for taint in taints)
+    same_labels = all(metadata.get("labels", {}).get(key) == value for key, value in labels.items())
+    if same_taints and same_labels and all(managed[key] == wanted[key] for key in ("labels", "taints")):
+        return None
+    return {
+        "metadata": {
+            "resourceVersion": metadata["resourceVersion"],
+            "annotations": {_MANAGED: json.dumps(wanted)},
+            "labels": {**dict.fromkeys(managed["labels"]), **labels},
+        },
+        "spec": {"taints": kept + taints},
+    }

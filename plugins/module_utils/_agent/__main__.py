@@ -1,0 +1,64 @@
+"""Starts the jobs that /etc/stowage/agent.json asks for."""
+
+from __future__ import annotations
+
+import logging
+import os
+import socket
+import sys
+import threading
+from pathlib import Path
+
+from .._files import load_record
+from .._system import attempt
+from . import dns_relay
+from .endpoint import Endpoint
+from .load_balancer import LoadBalancer
+from .loop import Item, Mirror, forever, internal_address
+from .peers import Peers
+from .pod_network import PodNetwork
+from .volumes import Volumes
+
+
+def _tell_systemd_ready() -> None:
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
+        link.sendto(b"READY=1", os.environ.pop("NOTIFY_SOCKET").replace("@", "\0", 1))
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    config = load_record(Path(sys.argv[1])) or {}
+    name, address = config["node"], config["address"]
+    Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
+    endpoint = Endpoint(config["endpoint"], config["api_servers"], address) if config["endpoint"] else None
+    if endpoint:
+        endpoint.steer()
+        forever("endpoint", endpoint.steer, 1)
+    if config["dns_relay"]:
+        dns_relay.serve(address, config["dns_upstream"])
+    network = PodNetwork(name, address, config["pod_subnet"]) if config["pod_network"] else None
+    _tell_systemd_ready()
+
+    admitted: set[str] = set()
+
+    def nodes_changed(nodes: list[Item]) -> None:
+        if endpoint:
+            endpoint.learn(nodes)
+        if network:
+            network.connect(nodes)
+        for other in {internal_address(node) for node in nodes} - admitted - {""} if config["node_subnet"] else ():
+            attempt(["nft", "add", "element", "ip", "stowage_fence", "outside", f"{{ {other} }}"])
+            admitted.add(other)
+
+    nodes = Mirror("/api/v1/nodes", nodes_changed)
+    if config["node_subnet"]:
+        peers = Peers(name, nodes, config["node_subnet"])
+        if config["load_balancer_range"]:
+            forever("load balancer", LoadBalancer(peers, address, config["load_balancer_range"]).step, 0.5)
+        if config["volumes"]:
+            forever("volumes", Volumes(peers).step, 0.5)
+    threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main()

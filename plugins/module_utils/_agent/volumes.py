@@ -1,0 +1,88 @@
+"""The default StorageClass of container clusters: a claim gets a folder on the node that its first pod goes to."""
+
+from __future__ import annotations
+
+import re
+import shutil
+
+from .._api import Api
+from .._files import STATE
+from .loop import Item, Mirror
+from .peers import Peers
+
+PROVISIONER = "stowage.kubeadm/local-folder"
+_FOLDER = STATE / "volumes"
+_VOLUMES = "/api/v1/persistentvolumes"
+_NODE = "stowage.kubeadm/node"
+
+
+def volume_for(claim: Item, node: Item, reclaim: str) -> Item:
+    metadata, spec = claim["metadata"], claim["spec"]
+    name = f"pvc-{metadata['uid']}"
+    key = "kubernetes.io/hostname"
+    term = {"matchExpressions": [{"key": key, "operator": "In", "values": [node["metadata"]["labels"][key]]}]}
+    annotations = {"pv.kubernetes.io/provisioned-by": PROVISIONER, _NODE: node["metadata"]["name"]}
+    return {
+        "metadata": {"name": name, "annotations": annotations},
+        "spec": {
+            "capacity": {"storage": spec["resources"]["requests"]["storage"]},
+            "accessModes": spec["accessModes"],
+            "storageClassName": spec["storageClassName"],
+            "persistentVolumeReclaimPolicy": reclaim,
+            "claimRef": {field: metadata[field] for field in ("namespace", "name", "uid")},
+            "local": {"path": str(_FOLDER / name)},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+        },
+    }
+
+
+def _is_ours(volume: Item) -> bool:
+    metadata = volume["metadata"]
+    provisioner = metadata.get("annotations", {}).get("pv.kubernetes.io/provisioned-by")
+    return provisioner == PROVISIONER and bool(re.fullmatch(r"pvc-[0-9a-f-]+", metadata["name"]))
+
+
+def _is_spent(volume: Item) -> bool:
+    released = volume.get("status", {}).get("phase") == "Released"
+    return bool(released and volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete")
+
+
+class Volumes:
+    def __init__(self, peers: Peers) -> None:
+        self._peers = peers
+        self._volumes = Mirror(_VOLUMES, self._tend_folders)
+        self._claims = Mirror("/api/v1/persistentvolumeclaims")
+
+    def _tend_folders(self, volumes: list[Item]) -> None:
+        for volume in filter(_is_ours, volumes):
+            if volume["metadata"]["annotations"].get(_NODE) == self._peers.name:
+                folder = _FOLDER / volume["metadata"]["name"]
+                if _is_spent(volume):
+                    shutil.rmtree(folder, ignore_errors=True)
+                elif not folder.exists():
+                    folder.mkdir(parents=True)
+                    folder.chmod(0o777)  # For pods that run as any user. Its parents keep the node's users out.
+
+    def step(self) -> None:
+        known = {volume["metadata"]["name"] for volume in self._volumes.items}
+        nodes = {node["metadata"]["name"]: node for node in self._peers.nodes.items}
+        for claim in self._claims.items:
+            notes = claim["metadata"].get("annotations", {})
+            node = notes.get("volume.kubernetes.io/selected-node")
+            waits = notes.get("volume.kubernetes.io/storage-provisioner") == PROVISIONER and not claim["spec"].get(
+                "volumeName"
+            )
+            if (
+                waits
+                and node in self._peers.addresses()
+                and f"pvc-{claim['metadata']['uid']}" not in known
+                and self._peers.i_lead()
+            ):
+                api = Api(patience=0)
+                storage_class = (
+                    api.get(f"/apis/storage.k8s.io/v1/storageclasses/{claim['spec']['storageClassName']}") or {}
+                )
+                api.create(_VOLUMES, volume_for(claim, nodes[node], storage_class.get("reclaimPolicy", "Delete")))
+        for volume in filter(_is_ours, self._volumes.items):
+            if _is_spent(volume) and not volume["metadata"].get("deletionTimestamp") and self._peers.i_lead():
+                Api(patience=0).delete(f"{_VOLUMES}/{volume['metadata']['name']}")

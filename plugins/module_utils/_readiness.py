@@ -1,0 +1,92 @@
+"""Waiting until a cluster really works."""
+
+from __future__ import annotations
+
+import base64
+import secrets
+import socket
+from ipaddress import IPv4Network
+from typing import Any
+
+from . import _addons, _kubeadm
+from ._api import ADMIN_CONF, KUBELET_CONF, Api, ApiError, condition, credentials, is_ready, pem
+from ._system import wait_until_no
+
+_NODES = "/api/v1/nodes"
+
+
+def _dns_answers(server: str, name: str) -> bool:
+    question = b"".join(bytes([len(part)]) + part.encode() for part in name.split(".")) + b"\0\0\1\0\1"
+    header = secrets.token_bytes(2) + bytes.fromhex("0100 0001 0000 0000 0000")
+    with socket.socket(type=socket.SOCK_DGRAM) as link:
+        link.settimeout(0.5)
+        try:
+            link.connect((server, 53))
+            link.send(header + question)
+            reply = link.recv(512)
+        except OSError:
+            return False
+    return reply[:2] == header[:2] and reply[3] & 15 == 0 and reply[6:8] != b"\0\0"
+
+
+def _connects(address: str, port: int) -> bool:
+    try:
+        socket.create_connection((address, port), timeout=1).close()
+    except OSError:
+        return False
+    return True
+
+
+def wait_for_node(name: str, peers: list[str], dns: dict[str, str] | None, seconds: float) -> None:
+    """This node is Ready, reaches PEERS over the pod network, and gets an answer from the DNS Service."""
+    api = Api(KUBELET_CONF, patience=2)
+
+    def complaint() -> str:
+        try:
+            node = api.get(f"{_NODES}/{name}") or {}
+            if not is_ready(node):
+                return f"the node is not Ready: {condition(node, 'Ready').get('message', 'it has not registered')}"
+            for peer in peers:
+                found = api.request("GET", _NODES, fieldSelector=f"metadata.name={peer}")["items"]
+                pods = found and found[0]["spec"].get("podCIDR")
+                if not pods or not _connects(str(IPv4Network(pods).network_address), 10250):
+                    return f"the pod network does not reach {peer}. Is UDP port 8472 open between the two?"
+        except ApiError as error:
+            return f"the API server does not answer: {error}"
+        return ""
+
+    wait_until_no(complaint, seconds)
+    if dns:
+        hint = f"cluster DNS at {dns['server']} does not answer. See `kubectl -n kube-system get pods`"
+        wait_until_no(lambda: "" if _dns_answers(dns["server"], dns["name"]) else hint, seconds, 0.1)
+
+
+def mark_nodes(nodes: dict[str, Any], seconds: float) -> bool:
+    """Give the nodes their labels and taints, and withdraw what let them join."""
+    api = Api()
+    _kubeadm.withdraw_invitations(api)
+    changed = []
+
+    def complaint() -> str:
+        found = {node["metadata"]["name"]: node for node in api.items(_NODES)}
+        for name, wanted in nodes.items():
+            if name not in found:
+                return f"{name} has not registered"
+            patch = _addons.node_patch(found[name], wanted["labels"], wanted["taints"])
+            if patch:
+                try:
+                    changed.append(api.request("PATCH", f"{_NODES}/{name}", patch))
+                except ApiError as error:
+                    if error.status != 409:
+                        raise
+                    return f"{name} keeps changing"
+        return ""
+
+    wait_until_no(complaint, seconds)
+    return bool(changed)
+
+
+def admin_credentials() -> dict[str, str]:
+    found = credentials(ADMIN_CONF)
+    names = ("certificate-authority", "client-certificate", "client-key")
+    return {f"{name}-data": base64.b64encode(pem(found, name)).decode() for name in names}

@@ -1,0 +1,69 @@
+"""Restarting the scheduler's static pod, and knowing when it is back."""
+
+from __future__ import annotations
+
+import time
+from typing import Callable, Sequence
+
+from . import _scheduler_process as scheduler
+from ._errors import StowageError
+from ._files import write
+from ._system import poll
+
+_STEADY_SECONDS = 1.0
+
+
+def swap_manifest(interim: bytes, write_final: Callable[[], object]) -> set[int]:
+    """Replace the manifest, and return the processes that must not be mistaken for the new scheduler.
+
+    The kubelet makes a static pod that arrives while its namesake is stopping wait ten seconds. So INTERIM,
+    a sound manifest that differs from both the old and the final one, stops the old pod, and the final one
+    follows once that is gone and starts at once. At no moment is the node without a manifest.
+    """
+    old = scheduler.find()
+    if old:
+        write(scheduler.MANIFEST, interim)
+        poll(lambda: scheduler.pod_is_gone(old), 8, 0.05)
+        time.sleep(0.3)
+    stale = {process.pid for process in (old, scheduler.find()) if process}
+    write_final()
+    return stale
+
+
+def wait_until_serving(stale: set[int], profiles: Sequence[str] | None, seconds: float) -> None:
+    """Wait for a new process that stays healthy and, if PROFILES are given, has loaded exactly those."""
+    began = time.time()
+    earlier = set(scheduler.logs())
+    steady: dict[int, float] = {}
+    last_seen = began
+    while True:
+        process = scheduler.find()
+        fresh_logs = [path for path in scheduler.logs() if path not in earlier]
+        if not process or process.pid in stale:
+            problem = "did not start"
+            if profiles is not None and len(fresh_logs) > 1 and time.time() - last_seen > 3:
+                problem = "keeps exiting"
+                break
+        else:
+            last_seen = time.time()
+            problem = _problem(process, profiles)
+            if problem:
+                steady.clear()
+            elif time.time() - steady.setdefault(process.pid, time.time()) >= _STEADY_SECONDS:
+                return
+        if not process and len(fresh_logs) < 2:
+            last_seen = time.time()
+        if time.time() - began > seconds:
+            problem = f"{problem or 'did not stay up'} within {seconds:.0f} s"
+            break
+        time.sleep(0.15)
+    raise StowageError(f"kube-scheduler {problem}. It logged:\n{scheduler.last_words(fresh_logs)}")
+
+
+def _problem(process: scheduler.Process, profiles: Sequence[str] | None) -> str:
+    if not scheduler.is_healthy(process):
+        return "did not become healthy"
+    served = scheduler.served_profiles(scheduler.loaded(process))
+    if profiles is not None and served is not None and sorted(served) != sorted(profiles):
+        return f"loaded the profiles {', '.join(served)} and not {', '.join(profiles)}"
+    return ""

@@ -1,0 +1,70 @@
+"""Running programs, and waiting for things."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import time
+from typing import Callable, Mapping, Sequence, TypeVar
+
+from ._errors import StowageError
+
+T = TypeVar("T")
+
+# Bootstrap tokens, certificate keys, and passwords in URLs.
+_SECRETS = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?<![:\w])[0-9a-f]{64}\b|(?<=://)[^/@\s]+:[^/@\s]+(?=@)")
+
+
+def tail(text: str, lines: int = 15) -> str:
+    """The end of a program's output, indented and fit to show."""
+    kept = [line.rstrip()[:400] for line in _SECRETS.sub("<hidden>", text).splitlines() if line.strip()]
+    return "\n".join(f"    {line}" for line in kept[-lines:])
+
+
+def attempt(
+    argv: Sequence[str], stdin: bytes = b"", timeout: float = 120, env: Mapping[str, str] | None = None
+) -> tuple[int, str, str]:
+    """Return a program's exit code, output and errors. A missing or hanging program is a failure like any other."""
+    try:
+        done = subprocess.run(argv, input=stdin, capture_output=True, timeout=timeout, env=env, check=False)
+    except OSError as error:
+        return 127, "", str(error)
+    except subprocess.TimeoutExpired as error:
+        return 124, "", f"{(error.stderr or b'').decode(errors='replace')}\nno result after {timeout:.0f} s"
+    return done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+
+
+def run(argv: Sequence[str], stdin: bytes = b"", timeout: float = 120, env: Mapping[str, str] | None = None) -> str:
+    code, output, errors = attempt(argv, stdin, timeout, env)
+    if code:
+        raise StowageError(
+            f"`{tail(' '.join(argv[:3])).strip()}` failed with exit code {code}:\n{tail(errors or output)}"
+        )
+    return output
+
+
+def succeeds(argv: Sequence[str]) -> bool:
+    return attempt(argv)[0] == 0
+
+
+def poll(check: Callable[[], T], seconds: float, interval: float = 0.2) -> T:
+    """Return the first true result of CHECK, or its last false one once the time is up."""
+    deadline = time.monotonic() + seconds
+    while True:
+        result = check()
+        if result or time.monotonic() >= deadline:
+            return result
+        time.sleep(interval)
+
+
+def wait_until_no(complaint: Callable[[], str], seconds: float, interval: float = 0.2) -> None:
+    """Wait until COMPLAINT has nothing to say, or fail with its last words."""
+    last = ""
+
+    def quiet() -> bool:
+        nonlocal last
+        last = complaint()
+        return not last
+
+    if not poll(quiet, seconds, interval):
+        raise StowageError(f"after {seconds:.0f} s, {last}")

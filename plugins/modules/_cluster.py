@@ -1,0 +1,47 @@
+"""Makes a host a node of a kubeadm cluster."""
+
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: _cluster
+short_description: Private to the collection
+description:
+  - Makes a host a node of a kubeadm cluster.
+  - It may change in any release. Use the roles and playbooks.
+author: The Stowage maintainers (@stowage)
+options:
+  operation:
+    description: What to do on the node.
+    type: str
+    required: true
+  arguments:
+    description: The operation's arguments.
+    type: dict
+    default: {}
+"""
+
+from ..module_utils import _addons, _host_facts, _host_setup, _kubeadm, _payload, _readiness, _survey
+from ..module_utils._operations import serve
+
+
+def main() -> None:
+    serve(
+        [
+            _host_facts.host_facts,
+            _host_facts.reach,
+            _survey.files,
+            _payload.receive,
+            _host_setup.prepare,
+            _kubeadm.init,
+            _kubeadm.invite,
+            _kubeadm.join,
+            _addons.install,
+            _readiness.mark_nodes,
+            _readiness.wait_for_node,
+            _readiness.admin_credentials,
+        ]
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""Surveys and changes the scheduler of a control-plane node."""
+
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: _scheduler
+short_description: Private to the collection
+description:
+  - Surveys and changes the scheduler of a control-plane node.
+  - It may change in any release. Use the roles and playbooks.
+author: The Stowage maintainers (@stowage)
+options:
+  operation:
+    description: What to do on the node.
+    type: str
+    required: true
+  arguments:
+    description: The operation's arguments.
+    type: dict
+    default: {}
+"""
+
+from ..module_utils import _rollout, _survey, _transaction
+from ..module_utils._operations import serve
+
+
+def main() -> None:
+    serve(
+        [
+            _survey.survey,
+            _survey.files,
+            _survey.defaulted,
+            _transaction.vet,
+            _transaction.apply,
+            _transaction.undo,
+            _transaction.settle,
+            _rollout.rehearse,
+            _rollout.prove,
+            _rollout.persist,
+            _rollout.retract,
+            _rollout.leader_log,
+            _rollout.audit,
+        ]
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The container provider: it supplies hosts, and knows nothing of kubeadm."""

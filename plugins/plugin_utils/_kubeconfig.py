@@ -1,0 +1,198 @@
+"""The cluster's credentials on the controller. Those of a cluster with another CA are never replaced or removed."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import os
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..module_utils._errors import StowageError
+from ..module_utils._files import load_record, read, read_text, save_record, write
+from ._certificates import fingerprint
+from ._yaml_edit import child, edit, parse
+
+_SECTIONS = ("clusters", "users", "contexts")
+_EMPTY = "apiVersion: v1\nkind: Config\n"
+
+
+def context_name(cluster: str) -> str:
+    return f"stowage-{cluster}"
+
+
+def document(cluster: str, server: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, Any]:
+    name, user = context_name(cluster), dict(credentials)
+    authority = {"certificate-authority-data": user.pop("certificate-authority-data")}
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": name, "cluster": {**server, **authority}}],
+        "users": [{"name": name, "user": user}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "current-context": name,
+    }
+
+
+def _load(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    if not any(line.strip() and not line.lstrip().startswith("#") for line in text.splitlines()):
+        return {}
+    try:
+        found = parse(text, str(path))
+    except StowageError as error:
+        raise StowageError(f"{error}. Mend it, or set kubeconfig_merge=false.") from None
+    for section in _SECTIONS:
+        entries = found.get(section) or []
+        if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+            raise StowageError(
+                f"{path} is no kubeconfig: {section} is not a list of entries. Mend it, or set kubeconfig_merge=false."
+            )
+    return found
+
+
+def _entry(config: Mapping[str, Any], section: str, name: str) -> Any:
+    return next((entry for entry in config.get(section) or [] if entry.get("name") == name), None)
+
+
+def _authority(entry: Mapping[str, Any] | None) -> str:
+    """The fingerprint of a cluster entry's CA, or "" if it holds none."""
+    try:
+        return fingerprint(base64.b64decode(((entry or {}).get("cluster") or {}).get("certificate-authority-data", "")))
+    except (StowageError, ValueError):
+        return ""
+
+
+class ClusterFolder:
+    def __init__(self, folder: str, cluster: str) -> None:
+        self.path, self._cluster = Path(folder), cluster
+        self.kubeconfig, self.kubectl = self.path / "kubeconfig", self.path / "kubectl"
+        self._record = self.path / "cluster.json"
+
+    def recorded_authority(self, engine: str) -> str | None:
+        """The CA of the container cluster that this folder was made for, if it was on that engine."""
+        record = load_record(self._record) or {}
+        return (
+            record.get("authority") if (record.get("name"), record.get("engine")) == (self._cluster, engine) else None
+        )
+
+    def is_anothers(self, authorities: Collection[str | None]) -> bool:
+        if not read(self.kubeconfig):
+            return False
+        found = [_authority(entry) for entry in _load(self.kubeconfig).get("clusters") or [{}]]
+        return not all(authority and authority in authorities for authority in found)
+
+    def save(self, config: Mapping[str, Any], engine: str | None, kubectl: Path | None) -> bool:
+        self.path.mkdir(parents=True, exist_ok=True)
+        if {*self.path.iterdir()} <= {
+            self.kubeconfig,
+            self.kubectl,
+            self._record,
+        }:  # Never the mode of a shared folder.
+            self.path.chmod(0o700)
+        record = {"name": self._cluster, "engine": engine, "authority": _authority(config["clusters"][0])}
+        changed = save_record(self._record, record)
+        if (
+            kubectl
+            and (self.kubectl.is_symlink() or not self.kubectl.exists())
+            and self.kubectl.resolve() != kubectl.resolve()
+        ):
+            self.kubectl.unlink(missing_ok=True)
+            self.kubectl.symlink_to(kubectl)
+        return write(self.kubeconfig, yaml.safe_dump(dict(config)).encode(), 0o600) or changed
+
+    def remove(self) -> bool:
+        """Only Stowage's own files, and the folder if that empties it."""
+        ours = [path for path in (self.kubeconfig, self._record) if path.exists()] + [
+            self.kubectl
+        ] * self.kubectl.is_symlink()
+        for path in ours:
+            path.unlink()
+        with contextlib.suppress(OSError):
+            self.path.rmdir()
+        return bool(ours)
+
+
+@contextlib.contextmanager
+def _kubectl_lock(path: Path) -> Iterator[None]:
+    lock, deadline = Path(f"{path}.lock"), time.monotonic() + 10
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    while True:
+        try:
+            lock.touch(exist_ok=False)
+            break
+        except FileExistsError:
+            if time.monotonic() > deadline:
+                raise StowageError(
+                    f"{lock} says that another program is writing {path}. If none is, remove it."
+                ) from None
+            time.sleep(0.1)
+    try:
+        yield
+    finally:
+        lock.unlink()
+
+
+class UserKubeconfig:
+    """The files that the user's kubectl reads."""
+
+    def __init__(self, cluster: str, own: Path) -> None:
+        listed = [Path(part).expanduser() for part in os.environ.get("KUBECONFIG", "").split(os.pathsep) if part]
+        self._name = context_name(cluster)
+        self.paths = [path for path in listed or [Path.home() / ".kube/config"] if path.resolve() != own.resolve()]
+
+    def _holders(self) -> list[Path]:
+        return [path for path in self.paths if any(_entry(_load(path), section, self._name) for section in _SECTIONS)]
+
+    def anothers(self, authorities: Collection[str | None]) -> list[Path]:
+        """The files in which our name stands for a cluster with none of those CAs."""
+        found = {path: _authority(_entry(_load(path), "clusters", self._name)) for path in self._holders()}
+        return [path for path, authority in found.items() if not authority or authority not in authorities]
+
+    def _edit(self, path: Path, change: Callable[[Any], object]) -> bool:
+        def edited() -> str:
+            return edit(read_text(path) if _load(path) else read_text(path) + _EMPTY, str(path), change)
+
+        if edited() == read_text(path):
+            return False
+        with _kubectl_lock(path):
+            return write(path, edited().encode())
+
+    def merge(self, config: Mapping[str, Any], make_current: bool) -> bool:
+        if not self.paths:
+            return False
+        first = next((path for path in self.paths if path.exists()), self.paths[0])
+
+        def add(theirs: Any) -> None:
+            for section in _SECTIONS:
+                ours, present = config[section][0], _entry(theirs, section, self._name)
+                if present is None:
+                    child(theirs, section, []).append(ours)
+                else:  # A namespace or a proxy that the user has set stays.
+                    child(present, section[:-1], {}).update(ours[section[:-1]])
+
+        changed = self._edit(next(iter(self._holders()), first), add)
+        if make_current:
+            changed |= self._edit(first, lambda theirs: theirs.update({"current-context": self._name}))
+        return changed
+
+    def remove(self, authorities: Collection[str | None]) -> bool:
+        def drop(theirs: Any) -> None:
+            for section in _SECTIONS:
+                if entry := _entry(theirs, section, self._name):
+                    theirs[section].remove(entry)
+
+        def deselect(theirs: Any) -> None:
+            # No other context takes its place: the next kubectl command must not land on production.
+            if theirs.get("current-context") == self._name:
+                theirs["current-context"] = ""
+
+        foreign = self.anothers(authorities)
+        changed = [self._edit(path, drop) for path in self._holders() if path not in foreign]
+        if changed and not foreign:
+            changed += [self._edit(path, deselect) for path in self.paths if _load(path)]
+        return any(changed)

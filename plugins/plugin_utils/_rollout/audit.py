@@ -1,0 +1,115 @@
+"""The findings of the read-only audit."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from .._certificates import expiry
+from .._merge import differences
+from .._names import count, near_matches
+from . import cluster_configuration
+from .fitness import manifest_problem
+from .planner import is_same_config
+from .view import View
+
+_MEND = "Run scheduler.yml with -e scheduler_profiles=[]"
+_WARNING_DAYS = 30
+
+
+def served_by(view: View) -> list[str] | None:
+    return (view.process or {}).get("profiles")
+
+
+def rows(views: Sequence[View]) -> list[dict[str, Any]]:
+    def health(view: View) -> str:
+        return ("stale" if view.is_stale else "healthy") if view.is_up else "unhealthy" if view.process else "down"
+
+    return [
+        {
+            "host": view.host,
+            "node": view.node,
+            "version": str(view.version) if view.process or "cluster" in view.facts else None,
+            "leader": view.leads,
+            "health": health(view),
+            "profiles": served_by(view),
+        }
+        for view in views
+    ]
+
+
+def _node_faults(view: View, now: datetime.datetime) -> Iterator[str]:
+    if view.manifest_problem:
+        yield manifest_problem(view)
+    if not view.is_up:
+        yield (
+            f"{view.label}: kube-scheduler is not healthy. Run scheduler.yml with sound profiles, or with "
+            f"scheduler_restore=true. It logged:\n{view.facts['log']}"
+        )
+    elif view.is_stale:
+        yield f"{view.label}: kube-scheduler runs an older file than the one on disk. {_MEND} to check and load it."
+    expiring = {
+        path: when
+        for path, pem in view.facts["certificates"].items()
+        if ((when := expiry(pem)) - now).days < _WARNING_DAYS
+    }
+    if expiring:
+        first = min(expiring.values())
+        yield (
+            f"{view.label}: {count(len(expiring), 'certificate')} will have expired within {_WARNING_DAYS} days, the "
+            f"first on {first:%Y-%m-%d}: {', '.join(sorted(expiring))}. Run `kubeadm certs renew all` there and "
+            "restart the control plane's pods, or upgrade the cluster."
+        )
+
+
+def _upgrade_faults(views: Sequence[View]) -> Iterator[str]:
+    named, mounted = cluster_configuration.location_in(views[0].cluster["configuration"])
+    if not (named and mounted):
+        if named or any(view.location for view in views):
+            lacks = "the volume for the scheduler's --config" if named else "the scheduler's --config"
+            yield f"`kubeadm upgrade` would drop the configuration: kubeadm-config lacks {lacks}. {_MEND} to add it."
+        return
+    for view in views:
+        content = view.content(named.on_node)
+        if content is None:
+            yield (
+                f"{view.label}: `kubeadm upgrade` would leave it with no scheduler: kubeadm-config names "
+                f"{named.on_node}, which it lacks. Run scheduler.yml with the profiles that it should have."
+            )
+        elif content != view.config.content and not is_same_config(view, view.config.content, content):
+            yield (
+                f"{view.label}: `kubeadm upgrade` would drop the configuration: it would load {named.on_node}, which "
+                f"says something else. {_MEND} to mend that."
+            )
+
+
+def _stranded(views: Sequence[View], waiting: Mapping[str, Any], others: Collection[str]) -> Iterator[str]:
+    serving = [view for view in views if view.leads and view.is_up] or [view for view in views if view.is_up]
+    if any(served_by(view) is None for view in serving):
+        return
+    served = {name for view in serving for name in served_by(view) or []}
+    for name, pods in sorted(waiting.items()):
+        # Another scheduler usually holds a lease of its own name.
+        if name not in served and name not in others and name not in views[0].cluster["leases"]:
+            yield (
+                f"Nobody serves the scheduler name {name}, so {count(pods['count'], 'pod')} will stay Pending with no "
+                f"event: {', '.join(pods['examples'])}.{near_matches(name, served)} Add that profile with scheduler.yml, "
+                "or correct their schedulerName. If another scheduler serves it, list it in status_other_schedulers."
+            )
+
+
+def faults(
+    views: Sequence[View], waiting: Mapping[str, Any], others: Collection[str], now: datetime.datetime
+) -> list[str]:
+    found = [fault for view in views for fault in _node_faults(view, now)]
+    informed = [view for view in views if "cluster" in view.facts]
+    readable = [view for view in informed if not view.manifest_problem]
+    if readable and (difference := differences([view.config for view in readable])):
+        found.append(
+            f"The nodes disagree. {_MEND} to give every node the profiles that only some have, or name the right "
+            f"ones in scheduler_profiles.\n{difference.rstrip()}"
+        )
+    if readable and readable[0].cluster["configuration"] is not None:
+        found += _upgrade_faults(readable)
+    return [*found, *(_stranded(informed, waiting, others) if informed else ())]

@@ -1,0 +1,117 @@
+"""The scheduler's static pod manifest."""
+
+from __future__ import annotations
+
+import posixpath
+from typing import Any
+
+from ...module_utils._errors import StowageError
+from ...module_utils._flags import flag, without_flag
+from .._version import Version
+from .._yaml_edit import child, edit, parse
+from .location import Location, Mount, covering, own_mount, unused_name
+
+_WHAT = "the scheduler's manifest"
+#: Changing it makes the kubelet start a new pod. `kubeadm upgrade` drops it, and that does no harm.
+RESTART = "stowage.kubeadm/restart"
+
+
+def _argv(container: Any) -> list[str]:
+    return [str(word) for word in [*(container.get("command") or []), *(container.get("args") or [])]]
+
+
+def _container(pod: Any) -> Any:
+    for container in (pod.get("spec") or {}).get("containers") or []:
+        if container.get("name") == "kube-scheduler" or any(map(_is_program, _argv(container)[:1])):
+            return container
+    raise StowageError(f"{_WHAT} has no kube-scheduler container")
+
+
+def _is_program(word: str) -> bool:
+    return posixpath.basename(word) == "kube-scheduler"
+
+
+def _mounts(pod: Any) -> list[Mount]:
+    volumes = {volume["name"]: volume.get("hostPath") or {} for volume in pod["spec"].get("volumes") or []}
+    found = []
+    for mount in _container(pod).get("volumeMounts") or []:
+        source = volumes.get(mount["name"], {})
+        path = source.get("path")
+        if path and mount.get("subPath"):
+            found.append(Mount(mount["name"], posixpath.join(path, mount["subPath"]), mount["mountPath"], ""))
+        else:
+            found.append(Mount(mount["name"], path, mount["mountPath"], source.get("type") or ""))
+    return found
+
+
+class Manifest:
+    def __init__(self, content: bytes) -> None:
+        self._pod = parse(content, _WHAT)
+        try:
+            self._text = content.decode()
+            argv = _argv(_container(self._pod))
+            self._mounts = _mounts(self._pod)
+        except (AttributeError, KeyError, TypeError, UnicodeDecodeError) as error:
+            raise StowageError(f"{_WHAT} is not a pod that Stowage can read") from error
+        start = next((index for index, word in enumerate(argv) if _is_program(word)), None)
+        if start is None:
+            raise StowageError(f"{_WHAT} does not run kube-scheduler directly, so Stowage cannot give it a flag")
+        self.flags = argv[start + 1 :]
+        path = flag(self.flags, "config")
+        self.location = self.locate(own_mount(path)) if path else None
+        self.is_mounted = not path or covering(path, self._mounts) is not None
+
+    @property
+    def version(self) -> Version | None:
+        try:
+            return Version.parse(str(_container(self._pod).get("image")).partition("@")[0].rpartition(":")[2])
+        except StowageError:
+            return None
+
+    def locate(self, wanted: Location) -> Location:
+        """WANTED, unless this pod already mounts something at its path."""
+        return covering(wanted.path, self._mounts) or wanted
+
+    def edited(self, location: Location | None, stamp: str) -> bytes:
+        """The manifest with --config at LOCATION, or with none, and marked so that the pod is replaced."""
+
+        def change(pod: Any) -> None:
+            if self.location and (not location or location.path != self.location.path):
+                _drop_config(pod, self.location)
+            if location:
+                _add_config(pod, location)
+            child(child(pod, "metadata", {}), "annotations", {})[RESTART] = stamp
+
+        return edit(self._text, _WHAT, change).encode()
+
+
+def _drop_config(pod: Any, location: Location) -> None:
+    container = _container(pod)
+    for key in ("command", "args"):
+        if container.get(key):
+            container[key][:] = without_flag(container[key], "config")
+    if location.mount.mount_path == location.path:  # A folder may hold other things.
+        for parent, key in ((container, "volumeMounts"), (pod["spec"], "volumes")):
+            parent[key] = [each for each in parent.get(key) or [] if each["name"] != location.mount.name]
+
+
+def _add_config(pod: Any, location: Location) -> None:
+    container = _container(pod)
+    if flag(_argv(container), "config") != location.path:
+        container["args" if container.get("args") else "command"].append(f"--config={location.path}")
+    if not covering(location.path, _mounts(pod)):
+        mount, volumes = location.mount, child(pod["spec"], "volumes", [])
+        name = unused_name(mount.name, [volume["name"] for volume in volumes])
+        volumes.append(
+            {"hostPath": {"path": mount.host_path, **({"type": mount.kind} if mount.kind else {})}, "name": name}
+        )
+        child(container, "volumeMounts", []).append({"mountPath": mount.mount_path, "name": name, "readOnly": True})
+
+
+def is_scheduler(content: bytes) -> bool:
+    """Whether the kubelet would take this file for a scheduler's pod."""
+    try:
+        pod = parse(content, _WHAT)
+        return pod.get("kind") == "Pod" and _container(pod) is not None
+    except (StowageError, AttributeError, TypeError):
+        return False

@@ -1,0 +1,60 @@
+"""What a rollout tells people."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import yaml
+
+from .._config import read
+from .._names import count
+from .plan import Plan
+
+
+def plan_lines(plan: Plan) -> list[str]:
+    if not plan.has_changes:
+        return ["Nothing would change."]
+    steps = [
+        f"{node.view.host} ({'restart' if node.restarts else 'no restart'}{', holds the lease' * node.view.leads})"
+        for node in plan.order
+    ] + ["the ConfigMap kubeadm-config"] * (plan.old_configuration != plan.new_configuration)
+    return [f"Would change, in this order: {', '.join(steps)}."]
+
+
+def kubespray_warning(plan: Plan) -> list[str]:
+    content = plan.nodes[0].content
+    if not content or not any(node.view.facts["kubespray"] for node in plan.nodes):
+        return []
+    profiles = yaml.safe_dump({"kube_scheduler_profiles": read(content).get("profiles") or []}, sort_keys=False)
+    return [
+        "Kubespray manages this cluster, and its next run will rewrite the scheduler's file. To keep the profiles, "
+        f"put this in its inventory:\n{profiles.rstrip()}"
+    ]
+
+
+def in_use(users: Mapping[str, Any]) -> str:
+    lines = [
+        f"The profile {name} would be removed, but {count(found['count'], 'object')} would be left naming it: "
+        f"{', '.join(found['examples'])}."
+        for name, found in users.items()
+    ]
+    return "\n".join([*lines, "Their new pods would stay Pending with no event."])
+
+
+def result_lines(orders: Mapping[str, Any], caveats: Sequence[str]) -> list[str]:
+    profiles = orders["profiles"]
+    lines = [f"Scheduler profiles, each proved with a pod: {', '.join(profiles)}."]
+    if orders["order"]:
+        lines.append(f"Changed {', then '.join(orders['order'])}. scheduler_restore=true takes that back.")
+    if orders["removed"]:
+        lines.append(f"Removed: {', '.join(orders['removed'])}.")
+    if orders["old_configuration"] != orders["new_configuration"]:
+        lines.append("Updated kubeadm-config, which `kubeadm upgrade` writes the scheduler's manifest from.")
+    if not orders["has_work"]:
+        lines.append("The scheduler needed no rollout.")
+    if others := [name for name in profiles if name != "default-scheduler"]:
+        lines.append(f"Pods opt in with `schedulerName: {others[-1]}`. Running pods do not move.")
+    elif orders["order"]:
+        lines.append("Running pods do not move.")
+    return [*lines, *caveats]

@@ -1,0 +1,109 @@
+"""One control-plane node's survey, parsed."""
+
+from __future__ import annotations
+
+import base64
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._errors import StowageError
+from ...module_utils._flags import flag
+from ...module_utils._scheduler_process import MANIFEST
+from .._certificates import common_name, fingerprint
+from .._merge import NodeConfig
+from .._version import Version
+from .location import Location
+from .manifest import Manifest, is_scheduler
+
+
+class View:
+    def __init__(self, host: str, facts: Mapping[str, Any]) -> None:
+        self.host, self.facts = host, facts
+
+    def content(self, path: str) -> bytes | None:
+        found = self.facts["files"][path]
+        return base64.b64decode(found["content"]) if found else None
+
+    @property
+    def cluster(self) -> Mapping[str, Any]:
+        return self.facts["cluster"]  # type: ignore[no-any-return]
+
+    @property
+    def process(self) -> Mapping[str, Any] | None:
+        return self.facts["process"]  # type: ignore[no-any-return]
+
+    @functools.cached_property
+    def node(self) -> str:
+        """Its name in the cluster, which need not be the inventory's or the machine's."""
+        certificate = self.facts["kubelet_certificate"]
+        return (
+            common_name(certificate).removeprefix("system:node:")
+            if certificate
+            else str(self.facts["hostname"]).lower()
+        )
+
+    @property
+    def label(self) -> str:
+        return self.host if self.host == self.node else f"{self.host} (node {self.node})"
+
+    @property
+    def authority(self) -> str:
+        return fingerprint(self.facts["authority"]) if self.facts["authority"] else ""
+
+    @functools.cached_property
+    def manifest(self) -> Manifest:
+        content = self.content(MANIFEST)
+        if content is None:
+            raise StowageError(f"{MANIFEST} is missing")
+        return Manifest(content)
+
+    @property
+    def manifest_problem(self) -> str:
+        try:
+            _ = self.manifest
+        except StowageError as error:
+            return str(error)
+        return ""
+
+    @property
+    def location(self) -> Location | None:
+        return None if self.manifest_problem else self.manifest.location
+
+    @property
+    def other_schedulers(self) -> list[str]:
+        return [path for path in self.facts["other_manifests"] if is_scheduler(self.content(path) or b"")]
+
+    @property
+    def version(self) -> Version:
+        if self.process and self.process["version"]:
+            return Version.parse(self.process["version"])
+        return (None if self.manifest_problem else self.manifest.version) or Version.parse(self.cluster["version"])
+
+    @property
+    def is_up(self) -> bool:
+        return bool(self.process and self.process["healthy"])
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the process runs something other than what is on disk."""
+        if not self.process or self.manifest_problem:
+            return False
+        return flag(self.process["argv"], "config") != flag(self.manifest.flags, "config") or self.facts.get(
+            "stale", False
+        )
+
+    @property
+    def lease(self) -> str:
+        election = ((self.process or {}).get("loaded") or {}).get("leaderelection", {})
+        return str(election.get("resourcename", "kube-scheduler"))
+
+    @property
+    def leads(self) -> bool:
+        holder = self.facts.get("cluster", {}).get("leases", {}).get(self.lease, "")
+        return bool(holder.rpartition("_")[0] == self.facts["hostname"])
+
+    @property
+    def config(self) -> NodeConfig:
+        content = (self.content(self.location.on_node) or b"") if self.location else None
+        return NodeConfig(self.host, content, self.manifest.flags, self.version, not self.is_up)

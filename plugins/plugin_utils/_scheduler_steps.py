@@ -1,0 +1,108 @@
+"""The survey of the control plane, with which the rollout, the audit and the upgrade all begin."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..module_utils._errors import StowageError
+from ..module_utils._lock import refusal
+from ._config import MAX_BYTES
+from ._merge import Wish, make_wish
+from ._rollout import staleness
+from ._rollout.cluster_configuration import location_in
+from ._rollout.fitness import cluster_problems, node_problems, sort_surveys
+from ._rollout.location import DEFAULT_LOCATION
+from ._rollout.view import View
+from ._run_identity import is_dead, new_identity
+from ._steps import Steps
+
+_GUARD_SECONDS = 240
+
+
+def read_wish(steps: Steps) -> Wish | None:
+    """None when the run names no profiles."""
+    profiles, name = steps.vars["scheduler_profiles"], steps.vars["scheduler_config_file"]
+    if name is None:
+        return None if profiles is None else make_wish(profiles)
+    path = steps.controller_file(name)
+    try:
+        with open(path, "rb") as handle:
+            return make_wish(profiles, handle.read(MAX_BYTES + 1), str(path))
+    except OSError as error:
+        raise StowageError(
+            f"scheduler_config_file {path} cannot be read on the controller: {error.strerror}."
+        ) from error
+
+
+class SchedulerSteps(Steps):
+    module = "_scheduler"
+
+    @property
+    def me(self) -> dict[str, Any]:
+        with self.state.turn("identity"):
+            if not self.state.load("identity"):
+                self.state.save("identity", new_identity(self.state.load("report", {}).get("playbook", "a playbook")))
+        return dict(self.state.load("identity"))
+
+    def survey(self, lock: bool, backups: bool = False) -> None:
+        """A host that cannot be surveyed does not fail here, so that the next step can name them all."""
+        try:
+            facts = self._facts_once_free(lock, backups)
+            if "error" in facts:
+                raise StowageError(f"{self.host} {facts['error']}")
+            if facts["kubeadm"]:
+                self._look_closer(View(self.host, facts))
+        except StowageError as error:
+            facts = {"error": str(error)}
+        self.state.save(f"scheduler/survey/{self.host}", facts)
+
+    def _facts_once_free(self, lock: bool, backups: bool) -> dict[str, Any]:
+        dead, deadline = None, time.monotonic() + _GUARD_SECONDS
+        while True:
+            arguments = {"paths": [DEFAULT_LOCATION.on_node], "backups": backups, "me": self.me if lock else None}
+            facts: dict[str, Any] = self.call("survey", dead=dead, deadline=400, **arguments)
+            holder = facts.get("held_by")
+            if not holder:
+                return facts
+            if holder.get("guard") and time.monotonic() < deadline:
+                time.sleep(1)
+            elif is_dead(holder) and dead != holder["id"]:
+                dead = holder["id"]
+            else:
+                raise StowageError(refusal(holder))
+
+    def _look_closer(self, view: View) -> None:
+        configuration = view.facts.get("cluster", {}).get("configuration")
+        locations = [view.location, location_in(configuration)[0] if configuration else None]
+        self._read_files(view, [location.on_node for location in locations if location])
+        found = view.facts["files"][view.location.on_node] if view.location else None
+        if view.process and view.location and (not found or found["changed_at"] > view.process["started"]):
+            defaulted = self.call("defaulted", content=found["content"]) if found else None
+            view.facts["stale"] = staleness.differs(view.process["loaded"], defaulted)  # type: ignore[index]
+
+    def _read_files(self, view: View, paths: Sequence[str]) -> None:
+        if unread := sorted(set(paths) - set(view.facts["files"])):
+            view.facts["files"].update(self.call("files", paths=unread))
+
+    def survey_more(self, paths: Callable[[Sequence[View]], list[str]]) -> None:
+        """Read the files that only the other nodes' surveys point to."""
+        views, problems = self.surveyed()
+        if not problems:
+            view = next(view for view in views if view.host == self.host)
+            self._read_files(view, paths(views))
+            self.state.save(f"scheduler/survey/{self.host}", view.facts)
+
+    def surveyed(self) -> tuple[list[View], list[str]]:
+        """The control plane, and every reason why it is not fit to be changed."""
+        hosts = [node.name for node in self.target.control_plane]
+        left_out = "is a control-plane node, and is not in this play. Check `hosts` and --limit."
+        surveys = {
+            host: self.state.load(f"scheduler/survey/{host}") or {"error": f"{host} {left_out}"} for host in hosts
+        }
+        views, problems = sort_surveys(surveys)
+        problems += [*cluster_problems(views, not problems), *(p for view in views for p in node_problems(view))]
+        # Nodes are told of one holder of the lock a second apart.
+        held = [problem for problem in problems if problem.startswith("Another run holds")]
+        return views, held[:1] or list(dict.fromkeys(problems))

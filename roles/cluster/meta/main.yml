@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: Make hosts a kubeadm cluster
+dependencies: []

@@ -1,0 +1,42 @@
+---
+- name: Build the cluster
+  become: true
+  any_errors_fatal: true
+  block:
+    - name: Survey the hosts
+      stowage.kubeadm._cluster:
+        step: survey
+
+    - name: Run the preflight and fetch Kubernetes
+      stowage.kubeadm._cluster:
+        step: plan
+      run_once: true
+
+    - name: Check that the hosts reach each other
+      stowage.kubeadm._cluster:
+        step: reach
+
+    - name: Say what would change
+      stowage.kubeadm._cluster:
+        step: preview
+      run_once: true
+      when: ansible_check_mode
+
+    - name: Change the hosts
+      when: not ansible_check_mode
+      block:
+        - name: Prepare the hosts and start the control plane
+          stowage.kubeadm._cluster:
+            step: prepare
+
+        - name: Join the new nodes
+          stowage.kubeadm._cluster:
+            step: join
+
+        - name: Label the nodes and wait until they work
+          stowage.kubeadm._cluster:
+            step: verify
+
+        - name: Save the kubeconfig
+          stowage.kubeadm._cluster:
+            step: conclude

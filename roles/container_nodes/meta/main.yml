@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: Supply nodes as Docker containers
+dependencies: []

@@ -1,0 +1,10 @@
+---
+- name: Check the request and build the images
+  stowage.kubeadm._containers:
+    step: check
+  run_once: true
+
+- name: Create and start the containers
+  stowage.kubeadm._containers:
+    step: create
+  run_once: true

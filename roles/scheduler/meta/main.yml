@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: Roll scheduler profiles onto a kubeadm cluster
+dependencies: []

@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: Audit a kubeadm cluster's scheduler
+dependencies: []

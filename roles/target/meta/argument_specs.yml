@@ -1,0 +1,46 @@
+---
+argument_specs:
+  main:
+    short_description: Find the cluster to act on
+    description: >-
+      Finds the cluster, says which it is, and adds its container nodes to the inventory. Run it in a play of its own,
+      on C(all:localhost), before the other roles.
+    author: The Stowage maintainers
+    options:
+      cluster_name:
+        description: >-
+          The cluster's name, a DNS label. Containers are labelled with it, and the kubeconfig context is
+          C(stowage-NAME). Building on SSH hosts needs it to be set.
+        type: str
+        default: stowage
+      cluster_dir:
+        description: >-
+          The folder on the controller that holds the cluster's C(kubeconfig). By default
+          C($XDG_STATE_HOME/stowage/NAME).
+        type: path
+      control_plane_count:
+        description: >-
+          With no inventory, the number of control-plane nodes. A new cluster gets 1, and an existing one keeps its
+          own.
+        type: int
+      worker_count:
+        description: >-
+          With no inventory, the number of workers. A new cluster gets 3, and an existing one keeps its own. With 0,
+          the control plane runs workloads.
+        type: int
+      control_plane_group:
+        description: The inventory group of the control-plane nodes.
+        type: str
+        default: kube_control_plane
+      worker_group:
+        description: The inventory group of the nodes that run workloads.
+        type: str
+        default: kube_node
+      node_provider:
+        description: Per host. Whether it is a machine reached over SSH, or a container that Stowage makes.
+        type: str
+        choices: [ssh, container]
+        default: ssh
+      stowage_report_file:
+        description: A file on the controller to which the result is written as JSON, on failure too.
+        type: path

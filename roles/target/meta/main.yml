@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: Find the cluster to act on
+dependencies: []
