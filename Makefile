@@ -4,6 +4,8 @@ export PATH := $(VENV)/bin:$(PATH)
 export ANSIBLE_CONFIG := $(CURDIR)/ansible.cfg
 # So that only an explicit ARGS="-i ..." can aim these targets at a cluster other than the local one.
 export ANSIBLE_INVENTORY := $(CURDIR)/no-inventory.yml
+# ansible-core 2.19 trips this warning of the cryptography package on every start.
+export PYTHONWARNINGS := ignore:DSA is deprecated
 
 .PHONY: up destroy check test test-all bench bench-placement docs
 

@@ -70,7 +70,8 @@ class ActionModule(Steps):
         problems = [
             f"{self.host} has no route to {other} at {address}. Add one."
             if answer == "no route"
-            else f"{self.host} gets no answer from {other} at {address}:{port}. The port is blocked, or there is no route."
+            else f"{self.host} gets no answer from {other} at {address}:{port}. "
+            "The port is blocked, or there is no route."
             for (other, address, port), answer in zip(wanted, answers, strict=True)
             if answer
         ]

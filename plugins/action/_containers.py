@@ -104,9 +104,8 @@ class ActionModule(Steps):
         if not self.check_mode:
             self.say(f"Stopping {count(len(running), 'container')}")
             containers.side_by_side(lambda name: containers.stop(engine, name), running)
-        self.summarize(
-            f"{'Would stop' if self.check_mode else 'Stopped'} {count(len(running), 'container')}. start.yml resumes the cluster."
-        )
+        verb = "Would stop" if self.check_mode else "Stopped"
+        self.summarize(f"{verb} {count(len(running), 'container')}. start.yml resumes the cluster.")
         return {"changed": bool(running)}
 
     def step_start(self) -> Result:

@@ -114,9 +114,8 @@ class ActionModule(SchedulerSteps):
             return {"skipped": True}
         self.state.save("scheduler/failed", True)
         mine = self.orders["nodes"][self.host]
-        self.say(
-            f"{self.host}: {'restarting kube-scheduler with the new configuration' if mine['interim'] else 'writing the file'}"
-        )
+        doing = "restarting kube-scheduler with the new configuration" if mine["interim"] else "writing the file"
+        self.say(f"{self.host}: {doing}")
         self.state.append("scheduler/touched", self.host)
         self.call("apply", me=self.me, change=mine, deadline=2 * mine["timeout"] + 180)
         self.state.save("scheduler/failed", False)

@@ -32,7 +32,8 @@ def new_identity(playbook: str) -> dict[str, Any]:
     now, pid = time.gmtime(), os.getppid()
     return {
         "id": f"{time.strftime('%Y%m%dT%H%M%SZ', now)}-{secrets.token_hex(3)}",
-        "who": f"{playbook} run by {user}@{socket.gethostname()} (process {pid}) since {time.strftime('%Y-%m-%d %H:%M:%S UTC', now)}",
+        "who": f"{playbook} run by {user}@{socket.gethostname()} (process {pid}) "
+        f"since {time.strftime('%Y-%m-%d %H:%M:%S UTC', now)}",
         "machine": _machine(),
         "pid": pid,
     }

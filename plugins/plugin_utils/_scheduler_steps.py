@@ -61,7 +61,11 @@ class SchedulerSteps(Steps):
     def _facts_once_free(self, lock: bool, backups: bool) -> dict[str, Any]:
         dead, deadline = None, time.monotonic() + _GUARD_SECONDS
         while True:
-            arguments = {"paths": [DEFAULT_LOCATION.on_node], "backups": backups, "me": self.me if lock else None}
+            arguments: dict[str, Any] = {
+                "paths": [DEFAULT_LOCATION.on_node],
+                "backups": backups,
+                "me": self.me if lock else None,
+            }
             facts: dict[str, Any] = self.call("survey", dead=dead, deadline=400, **arguments)
             holder = facts.get("held_by")
             if not holder:

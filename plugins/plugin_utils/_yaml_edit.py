@@ -41,7 +41,8 @@ def edit(text: str, what: str, change: Callable[[Any], object]) -> str:
 
 
 def _round_trip(text: str, change: Callable[[Any], object]) -> str | None:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     editor = YAML()
     editor.preserve_quotes, editor.width, editor.explicit_start = True, sys.maxsize, text.startswith("---")

@@ -53,7 +53,7 @@ def _lead(hosts: Sequence[Host]) -> Host:
 
 def _stored_settings(steps: Steps, lead: Host, own: network.Network | None) -> Mapping[str, Any]:
     if lead.has_begun and lead.record["cluster"]["cluster_name"] == steps.target.name:
-        return lead.record["cluster"]  # type: ignore[no-any-return]
+        return lead.record["cluster"]
     return Settings.from_labels(own.settings) if own else {}
 
 
@@ -145,7 +145,8 @@ def make_plan(steps: Steps, cluster: Cluster, lead: Host) -> dict[str, Any]:
         and lead.record["created_with"] != _creation_digest(steps)
     ):
         steps.warn(
-            f"{', '.join(_AT_CREATION)} apply when a cluster is created. They have changed since, and that has no effect."
+            f"{', '.join(_AT_CREATION)} apply when a cluster is created. "
+            "They have changed since, and that has no effect."
         )
     location = location_in(kubeadm_config.render(cluster.configuration))[0]
     manifests = wishes.network_manifests(steps)

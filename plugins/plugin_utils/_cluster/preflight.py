@@ -83,7 +83,8 @@ def _alone(host: Host, settings: Settings) -> Iterator[str]:
     yield from size_problems(host.options, host.node, facts["cpus"], facts["memory"])
     if host.has_begun:
         if host.record["control_plane"] != control_plane:
-            yield f"it joined as {'a worker' if control_plane else 'a control-plane node'}. Remove it with remove_node.yml first"
+            role = "a worker" if control_plane else "a control-plane node"
+            yield f"it joined as {role}. Remove it with remove_node.yml first"
         if host.is_member and not facts["joined"]:
             yield "it was reset by hand. Remove it with remove_node.yml first"
         return

@@ -134,7 +134,7 @@ def configure_proxy(engine: Engine, name: str, port: int, servers: Sequence[str]
     if running:
         with engine.errors(f"reload {name}"):
             # Not through Docker's kill, which would keep the container from coming back with the engine.
-            engine.api.exec_start(engine.api.exec_create(name, ["busybox", "kill", "-USR2", "1"]))
+            engine.api.exec_start(engine.api.exec_create(name, ["busybox", "kill", "-USR2", "1"])["Id"])
     return True
 
 

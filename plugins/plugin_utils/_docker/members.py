@@ -15,7 +15,7 @@ CLUSTER, ROLE, FORMAT = f"{PREFIX}cluster", f"{PREFIX}role", f"{PREFIX}format"
 CONTROL_PLANE, WORKER, API_BALANCER, PUBLISHER = "control-plane", "worker", "api-balancer", "publisher"
 
 
-def labels(cluster: str, **more: str) -> dict[str, str]:
+def labels(cluster: str, /, **more: str) -> dict[str, str]:
     return {CLUSTER: cluster, FORMAT: str(FORMAT_VERSION), **{PREFIX + name: value for name, value in more.items()}}
 
 

@@ -99,8 +99,8 @@ class Provision:
         if changed:
             raise StowageError(
                 f"{node.name}: changing {' and '.join(changed)} needs a new container, and the node's data would go "
-                f"with the old one. To replace it, run remove_node.yml with -e stowage_node={node.name}, then site.yml. "
-                "For the only control-plane node, run destroy.yml."
+                f"with the old one. To replace it, run remove_node.yml with -e stowage_node={node.name}, "
+                "then site.yml. For the only control-plane node, run destroy.yml."
             )
 
     def _api_port(self, variables: Variables) -> Port:

@@ -94,8 +94,9 @@ def _stranded(views: Sequence[View], waiting: Mapping[str, Any], others: Collect
         if name not in served and name not in others and name not in views[0].cluster["leases"]:
             yield (
                 f"Nobody serves the scheduler name {name}, so {count(pods['count'], 'pod')} will stay Pending with no "
-                f"event: {', '.join(pods['examples'])}.{near_matches(name, served)} Add that profile with scheduler.yml, "
-                "or correct their schedulerName. If another scheduler serves it, list it in status_other_schedulers."
+                f"event: {', '.join(pods['examples'])}.{near_matches(name, served)} Add that profile with "
+                "scheduler.yml, or correct their schedulerName. If another scheduler serves it, list it in "
+                "status_other_schedulers."
             )
 
 

@@ -20,7 +20,7 @@ def _path(document: Any) -> str | None:
     arguments = (document.get("scheduler") or {}).get("extraArgs") or {}
     if isinstance(arguments, list):
         arguments = {each.get("name"): each.get("value") for each in arguments}
-    return arguments.get("config")  # type: ignore[no-any-return]
+    return arguments.get("config")
 
 
 def _mounts(document: Any) -> list[Mount]:

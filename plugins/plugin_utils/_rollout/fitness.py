@@ -73,9 +73,10 @@ def cluster_problems(views: Sequence[View], all_answered: bool) -> Iterator[str]
     missed = [name for name in informed.cluster["ready"] if name not in seen]
     if missed and all_answered:
         yield (
-            f"The inventory leaves out the control-plane node{'s' * (len(missed) > 1)} {', '.join(missed)}. If one "
-            "of those took the lease, pods that name a profile would stay Pending. Add every control-plane node to "
-            "the inventory, or delete those that are gone with `kubectl delete node`."
+            f"The inventory leaves out the control-plane node{'s' * (len(missed) > 1)} {', '.join(missed)}. "
+            "If one of those took the lease, pods that name a profile would stay Pending. Add every control-plane "
+            "node to the inventory, or "
+"delete those that are gone with `kubectl delete node`."
         )
     if informed.cluster["configuration"] is None:
         yield "The cluster has no ClusterConfiguration in kube-system/kubeadm-config, so kubeadm does not manage it."

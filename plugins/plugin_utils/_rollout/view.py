@@ -27,11 +27,11 @@ class View:
 
     @property
     def cluster(self) -> Mapping[str, Any]:
-        return self.facts["cluster"]  # type: ignore[no-any-return]
+        return self.facts["cluster"]
 
     @property
     def process(self) -> Mapping[str, Any] | None:
-        return self.facts["process"]  # type: ignore[no-any-return]
+        return self.facts["process"]
 
     @functools.cached_property
     def node(self) -> str:
