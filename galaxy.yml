@@ -24,4 +24,5 @@ build_ignore:
   - requirements-dev.txt
   - scripts
   - site.yml
+  - stowage.yml
   - tests

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from ..module_utils._errors import StowageError
 from ..plugin_utils._cluster import wishes
 from ..plugin_utils._cluster.node_options import read_options
@@ -11,6 +9,7 @@ from ..plugin_utils._cluster.preflight import size_problems
 from ..plugin_utils._cluster.settings import resolve_version
 from ..plugin_utils._docker import containers, images
 from ..plugin_utils._docker.members import containers as list_containers
+from ..plugin_utils._docker.members import kube_version
 from ..plugin_utils._docker.provision import Provision, authority, point_balancer, start_all
 from ..plugin_utils._names import count
 from ..plugin_utils._sources import built, source
@@ -23,12 +22,10 @@ class ActionModule(Steps):
     aftermath = {"check": "Nothing was changed.", "create": "Run site.yml again to go on, or destroy.yml to clean up."}
 
     def _running_version(self, provision: Provision) -> Version | None:
-        for member in provision.found.values():
-            if member.control_plane:
-                manifest = self.target.docker.read_file(member.name, "/etc/kubernetes/manifests/kube-apiserver.yaml")
-                found = re.search(rb"image: \S+:(v[\d.]+)", manifest or b"")
-                return Version.parse(found[1].decode() if found else member.label("version"))
-        return None
+        found = [
+            kube_version(self.target.docker, member) for member in provision.found.values() if member.control_plane
+        ]
+        return min(map(Version.parse, found), default=None)
 
     def step_check(self) -> Result:
         """Everything that can be refused, and everything that can fail to be fetched."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from pathlib import Path
 from typing import Any
@@ -37,13 +38,15 @@ class ActionModule(Steps):
         if self.task_vars.get("ansible_limit"):
             in_play = set(self.play_hosts)
             needed = target.control_plane if playbook in _CONTROL_PLANE_ONLY else target.nodes
-            if missed := [node.name for node in needed if node.name not in in_play]:
+            if playbook == "load_image" and target.inventory:
+                target = dataclasses.replace(target, nodes=[node for node in target.nodes if node.name in in_play])
+            elif missed := [node.name for node in needed if node.name not in in_play]:
                 what = "control-plane node" if playbook in _CONTROL_PLANE_ONLY else "node"
                 raise StowageError(
                     f"--limit leaves out {count(len(missed), what)}: {', '.join(missed)}. {playbook} needs them all."
                 )
         nodes, control_plane = ([node.name for node in each] for each in (target.nodes, target.control_plane))
-        self.state.save("hosts", {"all": nodes, "control_plane": control_plane})
+        self.state.save("hosts", {"all": nodes or ["localhost"], "control_plane": control_plane})
         containers = [
             {
                 "name": node.name,

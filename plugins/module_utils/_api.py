@@ -9,6 +9,7 @@ import json
 import os
 import re
 import ssl
+import tempfile
 import time
 from typing import Any, Iterator
 from urllib.parse import urlencode, urlsplit
@@ -57,13 +58,13 @@ def pem(found: dict[str, str], name: str) -> bytes:
 
 def tls_context(found: dict[str, str]) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    # ssl loads keys from files only. This one is in memory.
-    with os.fdopen(os.memfd_create("client"), "wb") as handle:
+    # ssl loads keys from files only. This one is private and, where there is /dev/shm, in memory.
+    with tempfile.NamedTemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as handle:
         handle.write(pem(found, "client-certificate") + b"\n" + pem(found, "client-key"))
         handle.flush()
         try:
             context.load_verify_locations(cadata=pem(found, "certificate-authority").decode())
-            context.load_cert_chain(f"/proc/self/fd/{handle.fileno()}")
+            context.load_cert_chain(handle.name)
         except (ssl.SSLError, ValueError) as error:
             raise ApiError(0, f"the kubeconfig for {found.get('server')} has no usable certificates") from error
     return context
@@ -78,6 +79,8 @@ class Api:
         # The shared endpoint first, then this node's own API server, which the scheduler's kubeconfig names.
         own = dict(_FIELD.findall(read_text("/etc/kubernetes/scheduler.conf"))).get("server")
         self._servers = list(dict.fromkeys(filter(None, [found["server"], own])))
+        if "tls-server-name:" in read_text(kubeconfig):  # Only the cluster's own CA is trusted in any case.
+            self._context.check_hostname = False
         self._patience = patience
         self._link: http.client.HTTPSConnection | None = None
         self._clock_offset = 0.0
@@ -119,8 +122,10 @@ class Api:
                 break
             time.sleep(0.3)
         try:
-            reason = json.loads(content)["message"]
-        except (ValueError, KeyError, TypeError):
+            refusal = json.loads(content)
+            causes = [cause.get("message", "") for cause in (refusal.get("details") or {}).get("causes", [])]
+            reason = " ".join([refusal["message"], *(cause for cause in causes if cause not in refusal["message"])])
+        except (ValueError, KeyError, TypeError, AttributeError):
             reason = content.decode(errors="replace")[:300]
         if status == 401:
             reason += ". Its certificate may have expired: see `kubeadm certs check-expiration`"

@@ -55,6 +55,10 @@ def cgroup_version() -> int:
     return 2 if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else 1
 
 
+def payloads() -> list[str]:
+    return sorted(str(path.relative_to(PAYLOADS)) for path in PAYLOADS.glob("*/[!.]*/[!.]*"))
+
+
 def _cluster() -> dict[str, Any]:
     api = Api(patience=60)
     nodes = {
@@ -92,7 +96,7 @@ def host_facts(programs: list[str], ask_cluster: bool) -> dict[str, Any]:
         "nameservers": re.findall(r"^nameserver\s+(\S+)", read_text("/etc/resolv.conf"), re.M),
         "resolved": os.path.exists("/run/systemd/resolve/resolv.conf"),
         "missing": [name for name in programs if not shutil.which(name)],
-        "payloads": sorted(str(path.relative_to(PAYLOADS)) for path in PAYLOADS.glob("*/*/[!.]*")),
+        "payloads": payloads(),
         "python": sys.executable,
         "etcd_data": Path("/var/lib/etcd/member").exists(),
     }

@@ -117,7 +117,7 @@ def prepare(setup: dict[str, Any]) -> bool:
             run(["systemctl", "enable", "containerd", "stowage-agent", "kubelet"])  # This reloads the units too.
         for service in ("containerd", "stowage-agent"):
             changed |= _run_service(service, service in stale)
-        if not poll(lambda: succeeds([*_payload.CTR, "version"]), 30):
+        if not poll(_payload.has_containerd, 30):
             raise StowageError("containerd runs, but does not answer. See `journalctl -u containerd`")
         if state == _membership.MEMBER:
             changed |= _run_service("kubelet", "kubelet" in stale)

@@ -19,14 +19,23 @@ from ._system import attempt, run, tail
 
 _LOG = STATE / "kubeadm.log"
 _INVITATION = "Stowage joins nodes with this"
+_COREDNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
 _TOKEN_SECONDS = 3600
 
 
-def kubeadm(arguments: Sequence[str], config: str | None = None, program: str = "kubeadm") -> str:
+def kubeadm_environment(proxies: dict[str, str]) -> dict[str, str]:
+    """kubeadm copies the proxy variables that it finds into the manifests, so it sees only those that belong there."""
+    return {**{name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}, **proxies}
+
+
+def kubeadm(
+    arguments: Sequence[str], config: str | None = None, program: str = "kubeadm", proxies: dict[str, str] | None = None
+) -> str:
     """CONFIG may hold a token, so it is never written to disk."""
     extra = ["--config", "/dev/stdin"] if config else []
-    direct = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    code, output, errors = attempt([program, *arguments, *extra], (config or "").encode(), 1200, direct)
+    code, output, errors = attempt(
+        [program, *arguments, *extra], (config or "").encode(), 1200, kubeadm_environment(proxies or {})
+    )
     write(_LOG, tail(output + errors, 1000).encode(), 0o600)
     if code:
         said = re.sub(r"^(To see the stack trace|Here is one example|\s+- 'crictl).*", "", errors or output, flags=re.M)
@@ -53,24 +62,32 @@ def init(config: str, files: dict[str, str], record: dict[str, Any] | None) -> N
         phases = ",".join(_begin(files))
         kubeadm(["init", "--skip-token-print", *([f"--skip-phases={phases}"] if phases else [])], config)
         api = Api()
-        _tune_coredns(api)
+        mend_corefile(api)
+        _hasten_coredns(api)
         if record:
             _record.save(api, record)
         _membership.update(state=_membership.MEMBER)
 
 
-def _tune_coredns(api: Api) -> None:
-    path = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
-    deployment, corefile = api.get(path), api.get(f"{SYSTEM}/configmaps/coredns")
-    if not deployment or not corefile:
-        return
-    container = deployment["spec"]["template"]["spec"]["containers"][0]
-    if re.search(r":v?1\.\d\.", container["image"]):  # Before 1.10 it does not know these lines, and exits.
+def _coredns_container(api: Api) -> dict[str, Any] | None:
+    deployment = api.get(_COREDNS)
+    return deployment and deployment["spec"]["template"]["spec"]["containers"][0]
+
+
+def mend_corefile(api: Api) -> None:
+    """CoreDNS before 1.10 does not know the `disable` lines of kubeadm's Corefile, and exits."""
+    container, corefile = _coredns_container(api), api.get(f"{SYSTEM}/configmaps/coredns")
+    if container and corefile and re.search(r":v?1\.\d\.", container["image"]):
         text = re.sub(r"^ *disable .*\n", "", corefile["data"]["Corefile"], flags=re.M)
         api.request("PATCH", f"{SYSTEM}/configmaps/coredns", {"data": {"Corefile": text}})
-    # Its first readiness probe comes too early, and by default the second one ten seconds later.
-    container["readinessProbe"].update(periodSeconds=1, failureThreshold=10)
-    api.request("PATCH", path, {"spec": {"template": {"spec": {"containers": [container]}}}})
+
+
+def _hasten_coredns(api: Api) -> None:
+    """Its first readiness probe comes too early, and by default the second one ten seconds later."""
+    container = _coredns_container(api)
+    if container:
+        container["readinessProbe"].update(periodSeconds=1, failureThreshold=10)
+        api.request("PATCH", _COREDNS, {"spec": {"template": {"spec": {"containers": [container]}}}})
 
 
 def invite(control_plane: bool) -> dict[str, Any]:

@@ -63,7 +63,7 @@ def acquire(api: Api, me: dict[str, Any], dead: str | None = None) -> None:
             raise HeldError(other)
         now = time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime(api.now()))
         metadata = {"name": _NAME, "annotations": {_HOLDER: json.dumps({**me, "format_version": 1})}}
-        spec = {"holderIdentity": me["id"], "leaseDurationSeconds": _SECONDS, "renewTime": now}
+        spec = {"holderIdentity": me["id"], "leaseDurationSeconds": me.get("seconds", _SECONDS), "renewTime": now}
         if lease:
             metadata["resourceVersion"] = lease["metadata"]["resourceVersion"]
         wanted = {"metadata": metadata, "spec": spec}

@@ -54,10 +54,8 @@ def link_programs(version: str, names: list[str]) -> bool:
     return changed
 
 
-def drop_other_versions(version: str) -> None:
-    for folder in PAYLOADS.glob("*"):
-        if folder.name != version:
-            shutil.rmtree(folder)
+def has_containerd() -> bool:
+    return attempt([*CTR, "version"], timeout=15)[0] == 0
 
 
 def present_images() -> dict[str, str]:
@@ -77,6 +75,8 @@ def _name_in(archive: Path) -> str:
 
 def _pull(image: str, environment: dict[str, str]) -> None:
     argv = [*CTR, "images", "pull", "--hosts-dir", "/etc/containerd/certs.d", image]
+    if shutil.which("crictl"):  # It goes through the runtime, with the runtime's own mirrors and credentials.
+        argv = ["crictl", "pull", image]
     for number in range(_PULL_ATTEMPTS):
         code, _, errors = attempt(argv, timeout=900, env={**os.environ, **environment})
         if not code:
@@ -87,7 +87,7 @@ def _pull(image: str, environment: dict[str, str]) -> None:
 
 def ensure_images(version: str, wanted: dict[str, Any]) -> bool:
     """Load or pull the images that kubeadm names for WANTED's `configuration`, and say whether any was missing."""
-    present = present_images()
+    present = present_images() if has_containerd() else {}
     kubeadm = str(PAYLOADS / version / "bin/kubeadm")
     listed = run([kubeadm, "config", "images", "list", "--config", "/dev/stdin"], wanted["configuration"].encode())
     names = [*listed.split(), *wanted["extra"]]

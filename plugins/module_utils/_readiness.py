@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import base64
+import os
+import re
 import secrets
 import socket
+import time
 from ipaddress import IPv4Network
 from typing import Any
 
-from . import _addons, _kubeadm
+from . import _addons, _kubeadm, _membership, _scheduler_process, _workloads
 from ._api import ADMIN_CONF, KUBELET_CONF, Api, ApiError, condition, credentials, is_ready, pem
+from ._errors import StowageError
+from ._files import read_text
 from ._system import wait_until_no
 
 _NODES = "/api/v1/nodes"
@@ -90,3 +95,33 @@ def admin_credentials() -> dict[str, str]:
     found = credentials(ADMIN_CONF)
     names = ("certificate-authority", "client-certificate", "client-key")
     return {f"{name}-data": base64.b64encode(pem(found, name)).decode() for name in names}
+
+
+def wait_for_return(seconds: float) -> None:
+    """After a restart the API still says Ready from before, so wait until this boot's kubelet has said it."""
+    record = _membership.load()
+    if not record or record["state"] != _membership.MEMBER:
+        raise StowageError("it has not joined the cluster yet. Run site.yml")
+    api, name, cluster = Api(KUBELET_CONF, patience=2), record["name"], record["cluster"]
+    booted = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(os.stat("/run/systemd/system").st_ctime))
+
+    def complaint() -> str:
+        try:
+            lease = api.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}")
+            if record["control_plane"]:
+                process = _scheduler_process.find()
+                if not process or not _scheduler_process.is_healthy(process):
+                    return "its scheduler is not healthy"
+                if "kube-controller-manager" not in _workloads.live_leases(Api(patience=2)):
+                    return "no controller manager leads"
+        except ApiError as error:
+            return f"the API server does not answer: {error}"
+        return "" if lease and lease["spec"]["renewTime"] >= booted else "its kubelet has not reported"
+
+    wait_until_no(complaint, seconds, 0.5)
+    if cluster["kube_network_plugin"] == "builtin":
+        server = str(IPv4Network(cluster["kube_service_addresses"])[10])
+        domain = re.search(r"^clusterDomain: *(\S+)", read_text("/var/lib/kubelet/config.yaml"), re.M)
+        wait_for_node(
+            name, [], {"server": server, "name": f"kubernetes.default.svc.{domain and domain.group(1)}"}, seconds
+        )

@@ -58,6 +58,11 @@ def _other_manifests() -> list[str]:
     return sorted(path for path in others if "kube-scheduler" in read_text(path))
 
 
+def is_kubespray() -> bool:
+    """These are the names that it gives the kubelet's and the scheduler's files."""
+    return os.path.exists("/etc/kubernetes/kubelet.env") or os.path.exists("/etc/kubernetes/kubescheduler-config.yaml")
+
+
 def _process() -> dict[str, Any] | None:
     process = scheduler.find()
     if not process:
@@ -117,9 +122,7 @@ def survey(paths: list[str], backups: bool, me: dict[str, Any] | None, dead: str
             "certificates": _certificates(),
             "kubelet_certificate": certificate_in(KUBELET_CONF),
             "kubelet_state": attempt(["systemctl", "is-active", "kubelet"])[1].strip(),
-            "kubespray": all(
-                map(os.path.exists, ("/etc/kubernetes/kubelet.env", "/etc/kubernetes/kubeadm-config.yaml"))
-            ),
+            "kubespray": is_kubespray(),
             "files": files([scheduler.MANIFEST, *others, *paths]),
             "other_manifests": others,
             "process": _process(),

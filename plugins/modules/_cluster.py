@@ -38,6 +38,7 @@ def main() -> None:
             _addons.install,
             _readiness.mark_nodes,
             _readiness.wait_for_node,
+            _readiness.wait_for_return,
             _readiness.admin_credentials,
         ]
     )

@@ -25,6 +25,10 @@ def context_name(cluster: str) -> str:
     return f"stowage-{cluster}"
 
 
+def default_folder(cluster: str) -> str:
+    return str(Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "stowage", cluster))
+
+
 def document(cluster: str, server: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, Any]:
     name, user = context_name(cluster), dict(credentials)
     authority = {"certificate-authority-data": user.pop("certificate-authority-data")}
@@ -72,6 +76,10 @@ class ClusterFolder:
         self.path, self._cluster = Path(folder), cluster
         self.kubeconfig, self.kubectl = self.path / "kubeconfig", self.path / "kubectl"
         self._record = self.path / "cluster.json"
+
+    @property
+    def is_local(self) -> bool:
+        return bool((load_record(self._record) or {}).get("engine"))
 
     def recorded_authority(self, engine: str) -> str | None:
         """The CA of the container cluster that this folder was made for, if it was on that engine."""
@@ -145,12 +153,12 @@ class UserKubeconfig:
         self._name = context_name(cluster)
         self.paths = [path for path in listed or [Path.home() / ".kube/config"] if path.resolve() != own.resolve()]
 
-    def _holders(self) -> list[Path]:
+    def holders(self) -> list[Path]:
         return [path for path in self.paths if any(_entry(_load(path), section, self._name) for section in _SECTIONS)]
 
     def anothers(self, authorities: Collection[str | None]) -> list[Path]:
         """The files in which our name stands for a cluster with none of those CAs."""
-        found = {path: _authority(_entry(_load(path), "clusters", self._name)) for path in self._holders()}
+        found = {path: _authority(_entry(_load(path), "clusters", self._name)) for path in self.holders()}
         return [path for path, authority in found.items() if not authority or authority not in authorities]
 
     def _edit(self, path: Path, change: Callable[[Any], object]) -> bool:
@@ -175,7 +183,7 @@ class UserKubeconfig:
                 else:  # A namespace or a proxy that the user has set stays.
                     child(present, section[:-1], {}).update(ours[section[:-1]])
 
-        changed = self._edit(next(iter(self._holders()), first), add)
+        changed = self._edit(next(iter(self.holders()), first), add)
         if make_current:
             changed |= self._edit(first, lambda theirs: theirs.update({"current-context": self._name}))
         return changed
@@ -192,7 +200,7 @@ class UserKubeconfig:
                 theirs["current-context"] = ""
 
         foreign = self.anothers(authorities)
-        changed = [self._edit(path, drop) for path in self._holders() if path not in foreign]
+        changed = [self._edit(path, drop) for path in self.holders() if path not in foreign]
         if changed and not foreign:
             changed += [self._edit(path, deselect) for path in self.paths if _load(path)]
         return any(changed)

@@ -21,22 +21,22 @@ from ansible import constants
 
 class RunState:
     def __init__(self) -> None:
-        self._folder = Path(constants.DEFAULT_LOCAL_TMP, "stowage")
-        self._folder.mkdir(mode=0o700, exist_ok=True)
+        self.folder = Path(constants.DEFAULT_LOCAL_TMP, "stowage")
+        self.folder.mkdir(mode=0o700, exist_ok=True)
 
     def _path(self, key: str) -> Path:
-        return self._folder / quote(key, safe="")
+        return self.folder / quote(key, safe="")
 
     def reset(self) -> None:
-        shutil.rmtree(self._folder)
-        self._folder.mkdir(mode=0o700)
+        shutil.rmtree(self.folder)
+        self.folder.mkdir(mode=0o700)
 
     def forget(self, prefix: str) -> None:
-        for path in self._folder.glob(f"{quote(prefix, safe='')}*"):
+        for path in self.folder.glob(f"{quote(prefix, safe='')}*"):
             path.unlink()
 
     def save(self, key: str, value: object) -> None:
-        partial = self._folder / f".{os.getpid()}"
+        partial = self.folder / f".{os.getpid()}"
         partial.write_text(json.dumps(value))
         partial.replace(self._path(key))
 

@@ -21,29 +21,40 @@ from ._steps import Steps
 _GUARD_SECONDS = 240
 
 
-def read_wish(steps: Steps) -> Wish | None:
-    """None when the run names no profiles."""
-    profiles, name = steps.vars["scheduler_profiles"], steps.vars["scheduler_config_file"]
-    if name is None:
-        return None if profiles is None else make_wish(profiles)
-    path = steps.controller_file(name)
+def read_config_file(steps: Steps, variable: str) -> tuple[str, bytes]:
+    """The path and the content of the file that a variable names. Of a huge one, enough to see that it is."""
+    path = steps.controller_file(steps.vars[variable])
     try:
         with open(path, "rb") as handle:
-            return make_wish(profiles, handle.read(MAX_BYTES + 1), str(path))
+            content = handle.read(MAX_BYTES + 1)
+        return str(path), steps.decrypted(path) if content.startswith(b"$ANSIBLE_VAULT;") else content
     except OSError as error:
-        raise StowageError(
-            f"scheduler_config_file {path} cannot be read on the controller: {error.strerror}."
-        ) from error
+        raise StowageError(f"{variable} {path} cannot be read on the controller: {error.strerror}.") from error
+
+
+def read_wish(steps: Steps) -> Wish | None:
+    """None when the run names no profiles."""
+    profiles = steps.vars["scheduler_profiles"]
+    if steps.vars["scheduler_config_file"] is None:
+        return None if profiles is None else make_wish(profiles)
+    path, content = read_config_file(steps, "scheduler_config_file")
+    return make_wish(profiles, content, path)
 
 
 class SchedulerSteps(Steps):
     module = "_scheduler"
+    #: How long the lock lasts without being renewed, where that is not the usual time.
+    lock_seconds = 0
 
     @property
     def me(self) -> dict[str, Any]:
+        playbook = self.state.load("report", {}).get("playbook", "a playbook")
         with self.state.turn("identity"):
             if not self.state.load("identity"):
-                self.state.save("identity", new_identity(self.state.load("report", {}).get("playbook", "a playbook")))
+                self.state.save(
+                    "identity",
+                    {**new_identity(playbook), **({"seconds": self.lock_seconds} if self.lock_seconds else {})},
+                )
         return dict(self.state.load("identity"))
 
     def survey(self, lock: bool, backups: bool = False) -> None:
@@ -66,7 +77,7 @@ class SchedulerSteps(Steps):
                 "backups": backups,
                 "me": self.me if lock else None,
             }
-            facts: dict[str, Any] = self.call("survey", dead=dead, deadline=400, **arguments)
+            facts: dict[str, Any] = self.call("survey", module="_scheduler", dead=dead, deadline=400, **arguments)
             holder = facts.get("held_by")
             if not holder:
                 return facts
@@ -83,12 +94,12 @@ class SchedulerSteps(Steps):
         self._read_files(view, [location.on_node for location in locations if location])
         found = view.facts["files"][view.location.on_node] if view.location else None
         if view.process and view.location and (not found or found["changed_at"] > view.process["started"]):
-            defaulted = self.call("defaulted", content=found["content"]) if found else None
+            defaulted = self.call("defaulted", module="_scheduler", content=found["content"]) if found else None
             view.facts["stale"] = staleness.differs(view.process["loaded"], defaulted)  # type: ignore[index]
 
     def _read_files(self, view: View, paths: Sequence[str]) -> None:
         if unread := sorted(set(paths) - set(view.facts["files"])):
-            view.facts["files"].update(self.call("files", paths=unread))
+            view.facts["files"].update(self.call("files", module="_scheduler", paths=unread))
 
     def survey_more(self, paths: Callable[[Sequence[View]], list[str]]) -> None:
         """Read the files that only the other nodes' surveys point to."""

@@ -98,6 +98,17 @@ class Steps(ActionBase):  # type: ignore[misc]
         beside = Path(self.task_vars["playbook_dir"], path)
         return path.absolute() if path.exists() or not beside.exists() else beside
 
+    def decrypted(self, path: Path) -> bytes:
+        """The content of a file that Ansible Vault has encrypted."""
+        try:
+            readable = self._loader.get_real_file(str(path))
+        except AnsibleError as error:
+            raise StowageError(f"{path} cannot be decrypted: {error}") from error
+        try:
+            return Path(readable).read_bytes()
+        finally:
+            self._loader.cleanup_tmp_file(readable)
+
     def say(self, text: str) -> None:
         """Announce work now. Ansible itself speaks of a task only once it is over."""
         display.display(f"  {text}")

@@ -6,7 +6,6 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from ansible import constants, context
@@ -14,6 +13,7 @@ from ansible import constants, context
 from ..module_utils._errors import StowageError
 from ._docker.engine import Engine
 from ._docker.members import Member, cluster_names, members
+from ._kubeconfig import default_folder
 from ._names import check_dns_label, count, near_matches
 from ._variables import Variables
 
@@ -114,8 +114,7 @@ def find_target(
     for node in nodes:
         if node.container:
             check_dns_label("The node name", node.name)
-    state_home = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
-    folder = variables["cluster_dir"] or Path(state_home, "stowage", name)
+    folder = variables["cluster_dir"] or default_folder(name)
     return Target(name, os.path.abspath(folder), nodes, inventory, engine)
 
 

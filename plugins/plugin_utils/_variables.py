@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -74,6 +75,13 @@ class Variables:
         """Refuse a bad value now, and not when the step that reads it comes."""
         for name in (name for role in roles for name in role_options(role)):
             self.given(name)
+
+    def seconds(self, name: str) -> int:
+        """A number of seconds, or a duration as Kubespray writes it: 360s, 5m, 1h."""
+        found = re.fullmatch(r"([1-9]\d*)([smh]?)", str(self[name]), re.ASCII)
+        if not found:
+            raise StowageError(f"{name} is {self[name]!r}. Give seconds, or a time such as 360s or 5m.")
+        return int(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
 
     def at_least(self, name: str, minimum: int) -> int:
         value = int(self[name])

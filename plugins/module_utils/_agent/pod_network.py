@@ -27,6 +27,10 @@ def _mac(pods: str) -> str:
     return ":".join(f"{byte:02x}" for byte in b"\x02\x53" + IPv4Network(pods).network_address.packed)
 
 
+def forwarding_rules(subnet: str) -> list[list[str]]:
+    return [["FORWARD", side, subnet, "-m", "comment", "--comment", "stowage", "-j", "ACCEPT"] for side in ("-s", "-d")]
+
+
 class PodNetwork:
     def __init__(self, name: str, address: str, subnet: str) -> None:
         self._name, self._address, self._subnet = name, address, subnet
@@ -86,8 +90,7 @@ class PodNetwork:
 
     def _allow_forwarding(self) -> None:
         """Docker and ufw set the FORWARD chain to drop."""
-        for side in ("--source", "--destination"):
-            rule = ["FORWARD", side, self._subnet, "-m", "comment", "--comment", "stowage", "-j", "ACCEPT"]
+        for rule in forwarding_rules(self._subnet):
             if not succeeds(["iptables", "--wait", "--check", *rule]):
                 attempt(["iptables", "--wait", "--append", *rule])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import ipaddress
 import shlex
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 
 from ...module_utils._errors import StowageError
 from .. import _kubeconfig
+from .._certificates import fingerprint
 from .._docker.members import containers
 from .._docker.provision import published_api
 from .._sources import source
@@ -44,8 +46,14 @@ def server(steps: Steps, settings: Settings, address: str) -> dict[str, str]:
 
 
 def save_credentials(
-    steps: Steps, settings: Settings, version: Version, address: str, credentials: Mapping[str, Any]
+    steps: Steps,
+    settings: Settings,
+    version: Version,
+    address: str,
+    credentials: Mapping[str, Any],
+    create: bool = True,
 ) -> bool:
+    """Without CREATE, the user's own kubeconfig is updated only if it has the cluster, and quietly."""
     target = steps.target
     where = server(steps, settings, address)
     config = _kubeconfig.document(target.name, where, credentials)
@@ -57,10 +65,12 @@ def save_credentials(
     folder = _kubeconfig.ClusterFolder(target.folder, target.name)
     changed = folder.save(config, target.docker.host if target.engine else None, kubectl)
     context, merge = _kubeconfig.context_name(target.name), steps.vars["kubeconfig_merge"]
+    own = _kubeconfig.UserKubeconfig(target.name, folder.kubeconfig)
+    if not create:
+        authority = fingerprint(base64.b64decode(credentials["certificate-authority-data"]))
+        return bool(merge and own.holders() and not own.anothers([authority]) and own.merge(config, False)) or changed
     if merge:
-        changed |= _kubeconfig.UserKubeconfig(target.name, folder.kubeconfig).merge(
-            config, make_current=target.is_local
-        )
+        changed |= own.merge(config, make_current=target.is_local)
     lines = [f"  Reach it:  export KUBECONFIG={shlex.quote(str(folder.kubeconfig))}"]
     if merge:
         lines.append(
@@ -71,3 +81,12 @@ def save_credentials(
     fields = {"kubeconfig": str(folder.kubeconfig), "context": context, "kubectl": kubectl and str(folder.kubectl)}
     steps.summarize(*lines, api_server=where["server"], **fields)
     return changed
+
+
+def refresh(steps: Steps, facts: Mapping[str, Any], version: Version) -> None:
+    """Renew the credentials that the controller has of this task's cluster, if it has any."""
+    record, target = facts["record"], steps.target
+    folder = _kubeconfig.ClusterFolder(target.folder, target.name)
+    if record and folder.kubeconfig.exists() and not folder.is_anothers([fingerprint(facts["authority"])]):
+        credentials = steps.call("admin_credentials", module="_cluster")
+        save_credentials(steps, Settings(**record["cluster"]), version, record["address"], credentials, create=False)

@@ -169,3 +169,15 @@ def stop(engine: Engine, name: str) -> None:
 def remove(engine: Engine, name: str) -> None:
     with engine.errors(f"remove {name}"):
         engine.api.remove_container(name, v=True, force=True)
+
+
+def wait_until_listening(engine: Engine, name: str, port: int) -> None:
+    def listens() -> bool:
+        sockets = engine.api.exec_start(engine.api.exec_create(name, ["cat", "/proc/net/tcp"])["Id"])
+        return f"00000000:{port:04X} ".encode() in sockets
+
+    with engine.errors(f"start {name}"):
+        if not poll(listens, 20, 0.1):
+            raise StowageError(
+                f"{name} does not listen. It logged:\n{tail(engine.api.logs(name).decode(errors='replace'))}"
+            )

@@ -141,6 +141,17 @@ class Engine:
                 handle = archive.extractfile(archive.getmembers()[0])
                 return handle.read() if handle else None
 
+    def link_target(self, container: str, path: str) -> str:
+        """Where a symbolic link in a container points, or "" if there is none."""
+        import docker.errors
+
+        try:
+            chunks, status = self.api.get_archive(container, path)
+        except docker.errors.NotFound:
+            return ""
+        chunks.close()
+        return str((status or {}).get("linkTarget", ""))
+
     def write_files(self, container: str, files: Mapping[str, tuple[bytes, int]]) -> None:
         """Put contents, each with its mode, at absolute paths in a container."""
         buffer = io.BytesIO()

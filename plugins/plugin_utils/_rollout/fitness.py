@@ -62,7 +62,9 @@ def manifest_problem(view: View) -> str:
 def cluster_problems(views: Sequence[View], all_answered: bool) -> Iterator[str]:
     for view in views[1:]:
         if view.authority != views[0].authority:
-            yield f"{view.host} and {views[0].host} belong to different clusters: their CAs differ. Check the inventory."
+            yield (
+                f"{view.host} and {views[0].host} belong to different clusters: their CAs differ. Check the inventory."
+            )
     seen: dict[str, str] = {}
     for view in views:
         if seen.setdefault(view.node, view.host) != view.host:
@@ -76,7 +78,7 @@ def cluster_problems(views: Sequence[View], all_answered: bool) -> Iterator[str]
             f"The inventory leaves out the control-plane node{'s' * (len(missed) > 1)} {', '.join(missed)}. "
             "If one of those took the lease, pods that name a profile would stay Pending. Add every control-plane "
             "node to the inventory, or "
-"delete those that are gone with `kubectl delete node`."
+            "delete those that are gone with `kubectl delete node`."
         )
     if informed.cluster["configuration"] is None:
         yield "The cluster has no ClusterConfiguration in kube-system/kubeadm-config, so kubeadm does not manage it."

@@ -68,6 +68,11 @@ class Manifest:
         except StowageError:
             return None
 
+    @property
+    def host_mounts(self) -> list[tuple[str, str]]:
+        """The node's paths that the pod sees, and where."""
+        return [(mount.host_path, mount.mount_path) for mount in self._mounts if mount.host_path]
+
     def locate(self, wanted: Location) -> Location:
         """WANTED, unless this pod already mounts something at its path."""
         return covering(wanted.path, self._mounts) or wanted

@@ -78,7 +78,14 @@ def plan_rollout(views: Sequence[View], wish: Wish | None, extra_plugins: Collec
     old = views[0].cluster["configuration"]
     has_file = any(node.content is not None for node in nodes)
     new = cluster_configuration.pointed_at(old, shared) if has_file else old
-    advice = [str(finding) for outcome in outcomes.values() for finding in outcome.advice]
+    # A preset that spreads replicas does so on purpose, and its caveats say so.
+    presets = tuple(
+        f"scheduler_profiles[{at}]"
+        for at, entry in zip(wish.positions, wish.profiles, strict=False)
+        if "preset" in entry
+    )
+    findings = [finding for outcome in outcomes.values() for finding in outcome.advice]
+    advice = [str(each) for each in findings if not (each.path.startswith(presets) and "will not pack" in each.message)]
     return Plan(nodes, old, new, shared if has_file else None, None, [*dict.fromkeys(notes)], [*dict.fromkeys(advice)])
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._yaml_edit import parse
 
-# Set from flags after loading, or spelt so differently on the two sides that they cannot be compared.
+# Only one side has these, or the two spell them so differently that they cannot be compared.
 _SKIPPED = {"apiversion", "kind", "cadata", "certdata", "keydata", "healthzbindaddress", "metricsbindaddress"}
 
 
@@ -16,7 +16,9 @@ def _comparable(value: Any) -> Any:
     """/configz has Go's field names and zero values, where the file has its own names and leaves those out."""
     if isinstance(value, Mapping):
         pairs = ((re.sub("[^a-z]", "", str(key).lower()), _comparable(item)) for key, item in value.items())
-        return {key: item for key, item in pairs if item and key not in _SKIPPED}
+        kept = {key: item for key, item in pairs if item and key not in _SKIPPED}
+        kept.get("pluginconfig", []).sort(key=lambda entry: entry["name"])
+        return kept
     return [_comparable(item) for item in value] if isinstance(value, list) else value
 
 

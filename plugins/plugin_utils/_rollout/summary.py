@@ -51,8 +51,6 @@ def result_lines(orders: Mapping[str, Any], caveats: Sequence[str]) -> list[str]
         lines.append(f"Removed: {', '.join(orders['removed'])}.")
     if orders["old_configuration"] != orders["new_configuration"]:
         lines.append("Updated kubeadm-config, which `kubeadm upgrade` writes the scheduler's manifest from.")
-    if not orders["has_work"]:
-        lines.append("The scheduler needed no rollout.")
     if others := [name for name in profiles if name != "default-scheduler"]:
         lines.append(f"Pods opt in with `schedulerName: {others[-1]}`. Running pods do not move.")
     elif orders["order"]:

@@ -1,0 +1,27 @@
+---
+# Remove a container cluster. Reset SSH hosts that Stowage set up, when stowage_confirm names the cluster.
+- name: Find the cluster
+  ansible.builtin.import_playbook: _find.yml
+  vars:
+    _stowage_playbook: destroy
+
+- name: Remove the cluster
+  hosts: "{{ query('stowage.kubeadm._hosts', 'all') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Do the work
+      block:
+        - name: Remove the cluster
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.destroy
+            rolespec_validate: false
+      rescue:
+        - name: Report the failure
+          ansible.builtin.import_role:
+            name: stowage.kubeadm._report
+            tasks_from: failure
+
+    - name: Report the result
+      ansible.builtin.import_role:
+        name: stowage.kubeadm._report

@@ -1,0 +1,27 @@
+---
+# Drain the node stowage_node, and take it out of the cluster.
+- name: Find the cluster
+  ansible.builtin.import_playbook: _find.yml
+  vars:
+    _stowage_playbook: remove_node
+
+- name: Remove the node
+  hosts: "{{ query('stowage.kubeadm._hosts', 'all') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Do the work
+      block:
+        - name: Remove the node
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.remove_node
+            rolespec_validate: false
+      rescue:
+        - name: Report the failure
+          ansible.builtin.import_role:
+            name: stowage.kubeadm._report
+            tasks_from: failure
+
+    - name: Report the result
+      ansible.builtin.import_role:
+        name: stowage.kubeadm._report

@@ -1,0 +1,28 @@
+---
+# Resume a container cluster.
+- name: Find the cluster
+  ansible.builtin.import_playbook: _find.yml
+  vars:
+    _stowage_playbook: start
+
+- name: Start the cluster
+  hosts: "{{ query('stowage.kubeadm._hosts', 'all') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Do the work
+      block:
+        - name: Start the cluster
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.container_nodes
+            tasks_from: start
+            rolespec_validate: false
+      rescue:
+        - name: Report the failure
+          ansible.builtin.import_role:
+            name: stowage.kubeadm._report
+            tasks_from: failure
+
+    - name: Report the result
+      ansible.builtin.import_role:
+        name: stowage.kubeadm._report

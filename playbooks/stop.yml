@@ -1,0 +1,28 @@
+---
+# Pause a container cluster.
+- name: Find the cluster
+  ansible.builtin.import_playbook: _find.yml
+  vars:
+    _stowage_playbook: stop
+
+- name: Stop the cluster
+  hosts: "{{ query('stowage.kubeadm._hosts', 'all') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Do the work
+      block:
+        - name: Stop the cluster
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.container_nodes
+            tasks_from: stop
+            rolespec_validate: false
+      rescue:
+        - name: Report the failure
+          ansible.builtin.import_role:
+            name: stowage.kubeadm._report
+            tasks_from: failure
+
+    - name: Report the result
+      ansible.builtin.import_role:
+        name: stowage.kubeadm._report

@@ -1,0 +1,27 @@
+---
+# Move a kubeadm cluster to kube_version.
+- name: Find the cluster
+  ansible.builtin.import_playbook: _find.yml
+  vars:
+    _stowage_playbook: upgrade
+
+- name: Upgrade the cluster
+  hosts: "{{ query('stowage.kubeadm._hosts', 'all') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Do the work
+      block:
+        - name: Upgrade the cluster
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.upgrade
+            rolespec_validate: false
+      rescue:
+        - name: Report the failure
+          ansible.builtin.import_role:
+            name: stowage.kubeadm._report
+            tasks_from: failure
+
+    - name: Report the result
+      ansible.builtin.import_role:
+        name: stowage.kubeadm._report

@@ -1,0 +1,22 @@
+---
+# Judge the KubeSchedulerConfiguration stowage_config_file as kube-scheduler of kube_version would, with no cluster.
+- name: Validate the scheduler configuration
+  hosts: all:localhost
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Do the work
+      block:
+        - name: Validate the file
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.validate
+            rolespec_validate: false
+      rescue:
+        - name: Report the failure
+          ansible.builtin.import_role:
+            name: stowage.kubeadm._report
+            tasks_from: failure
+
+    - name: Report the result
+      ansible.builtin.import_role:
+        name: stowage.kubeadm._report

@@ -1,0 +1,243 @@
+"""The steps of an upgrade."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import Any
+
+from ..module_utils._errors import StowageError
+from ..plugin_utils._cluster import access, delivery
+from ..plugin_utils._rollout import planner
+from ..plugin_utils._scheduler_steps import SchedulerSteps
+from ..plugin_utils._sources import source
+from ..plugin_utils._steps import Result
+from ..plugin_utils._upgrade.edits import lost_edits
+from ..plugin_utils._upgrade.node import UpgradeNode
+from ..plugin_utils._upgrade.plan import make_plan
+from ..plugin_utils._version import Version
+
+_UNCHANGED = "The cluster was not changed."
+_HALF_WAY = (
+    "The upgrade has stopped half-way, and a node may be cordoned. Mend the cause and run upgrade.yml again: "
+    "it goes on from there. The backups are in /var/lib/stowage/upgrade-backups on the nodes."
+)
+
+
+class ActionModule(SchedulerSteps):
+    module = "_maintenance"
+    lock_seconds = 1500  # kubeadm may work on a node for twenty minutes, and nobody renews the lock meanwhile.
+    aftermath = {
+        **dict.fromkeys(("begin", "read", "plan", "compare", "weigh", "fetch", "back_up"), _UNCHANGED),
+        **dict.fromkeys(("patch", "control_plane", "drain", "kubelet", "uncordon", "prove"), _HALF_WAY),
+    }
+
+    @functools.cached_property
+    def plan(self) -> dict[str, Any]:
+        return dict(self.state.load("upgrade/plan"))
+
+    @functools.cached_property
+    def mine(self) -> dict[str, Any]:
+        return dict(self.state.load(f"upgrade/node/{self.host}"))
+
+    @property
+    def _is_due(self) -> bool:
+        return any(self.host in batch for batch in self.plan["batches"])
+
+    def step_begin(self) -> Result:
+        self.vars.check("upgrade", "cluster")
+        self.vars.seconds("drain_timeout")
+        if self.vars["kube_version"] is None:
+            raise StowageError("Name the version to upgrade to, as in -e kube_version=1.34.3.")
+        self.say(f"Checking whether the cluster can go to {Version.parse(self.vars['kube_version'])}")
+        return None
+
+    def step_survey(self) -> Result:
+        try:
+            facts = self.call("upgrade_facts", deadline=1500)
+            if self.target.node(self.host).control_plane and not facts["kubespray"]:
+                self.survey(lock=not self.check_mode)
+                with self.state.turn("overview"):
+                    if "cluster" in self.state.load(f"scheduler/survey/{self.host}") and not self.state.load(
+                        "upgrade/overview"
+                    ):
+                        self.state.save("upgrade/overview", self.call("overview", deadline=900))
+        except StowageError as error:
+            facts = {"error": str(error)}
+        self.state.save(f"upgrade/survey/{self.host}", facts)
+        return None
+
+    def step_read(self) -> Result:
+        if self.target.node(self.host).control_plane:
+            self.survey_more(planner.paths_needed)
+        return None
+
+    def step_plan(self) -> Result:
+        surveys = {node: self.state.load(f"upgrade/survey/{node.name}") for node in self.target.nodes}
+        if any(facts.get("kubespray") for facts in surveys.values()):
+            raise StowageError(
+                "Kubespray manages this cluster, and owns its files. Upgrade it with Kubespray's upgrade-cluster.yml."
+            )
+        views, problems = self.surveyed()
+        overview = self.state.load("upgrade/overview")
+        if overview and any(node["draining"] for node in overview["nodes"].values()):
+            problems = [
+                problem for problem in problems if "is not Ready" not in problem and "its kubelet is" not in problem
+            ]
+        if problems := [facts["error"] for facts in surveys.values() if "error" in facts] or problems:
+            raise StowageError("\n".join(problems))
+        nodes = [UpgradeNode(node.name, node.control_plane, facts) for node, facts in surveys.items()]
+        plan = make_plan(self, nodes, views, overview)
+        for host, node in plan.pop("nodes").items():
+            self.state.save(f"upgrade/node/{host}", node)
+        self.state.save("upgrade/plan", plan)
+        self.summarize(kube_version=plan["version"], batches=plan["batches"])
+        return {"batches": plan["batches"], "operator": plan["operator"]}
+
+    def step_compare(self) -> Result:
+        """Once the upgrade has begun this has been weighed, and the old kubeadm can no longer tell."""
+        if self.plan["begun"]:
+            return {"skipped": True}
+        mine = self.mine
+        fresh = self.call(
+            "regenerate", config=mine["regenerate"], patches=mine["patches"], proxies=mine["proxies"], deadline=600
+        )
+        lines = [
+            f"  {self.host}: {path}: {', '.join(edits)}" for path, edits in lost_edits(mine["files"], fresh).items()
+        ]
+        self.state.append("upgrade/edits", *lines)
+        return None
+
+    def step_weigh(self) -> Result:
+        plan = self.plan
+        if edits := sorted(self.state.load("upgrade/edits", [])):
+            found = "\n".join(["kubeadm would wipe these hand edits:", *edits])
+            if not self.vars["upgrade_discard_edits"]:
+                raise StowageError(
+                    f"{found}\nPut them into the ConfigMaps kubeadm-config and kubelet-config, or into patches in "
+                    "kubeadm_patches_dir. To lose them, set upgrade_discard_edits=true."
+                )
+            self.warn(found)
+        if self.check_mode:
+            order = "; ".join(", ".join(batch) for batch in plan["batches"])
+            self.summarize(
+                f"Would upgrade from {plan['from']} to {plan['version']}, in this order: {order}."
+                if order
+                else "Nothing would change."
+            )
+            if plan["old_configuration"] != plan["new_configuration"]:
+                self.summarize("Would first add the scheduler's --config to kubeadm-config.")
+            self.finish_early()
+        return {"changed": self.check_mode and bool(plan["batches"])}
+
+    def step_fetch(self) -> Result:
+        if not self._is_due:
+            return {"skipped": True}
+        mine, version = self.mine, Version.parse(self.plan["version"])
+        supply = source(self.plan["source"], self.vars, self.target.engine, self.say)
+        names = delivery.lacking(supply, version, mine["images"]["control_plane"], mine["payloads"])
+        names = [name for name in names if mine["method"] != "apt" or not name.startswith("bin/")]
+        delivery.deliver(self, supply, version, mine["architecture"], names)
+        self.say(f"{self.host}: fetching the images{' and packages' * (mine['method'] == 'apt')}")
+        self.call("fetch", method=mine["method"], version=str(version), images=mine["images"], deadline=3600)
+        if mine.get("scheduler_check") and not self.call("ask_new_scheduler", **mine["scheduler_check"]):
+            self.warn(
+                f"{self.host} does not use containerd, so only Stowage's rules, and not the new binary, "
+                "checked its scheduler file."
+            )
+        return {"changed": True}
+
+    def step_back_up(self) -> Result:
+        plan = self.plan
+        if plan["begun"]:
+            return {"skipped": True}
+        snapshot = plan["stacked_etcd"] and self.host == plan["operator"]
+        folder = self.call("back_up", name=f"{self.me['id']}-from-{plan['from']}", snapshot=snapshot, deadline=1800)
+        if self.host == plan["operator"]:
+            where = f", and a verified etcd snapshot on {self.host}" * snapshot
+            self.summarize(
+                f"Backups: /etc/kubernetes on every node{where}, in {folder}.",
+                backup={"host": self.host, "folder": folder},
+            )
+        return {"changed": True}
+
+    def step_patch(self) -> Result:
+        old, new = self.plan["old_configuration"], self.plan["new_configuration"]
+        if old != new:
+            self.call("patch_configuration", me=self.me, old=old, new=new)
+            self.summarize("Added the scheduler's --config to kubeadm-config, so that the upgrade keeps it.")
+        return {"changed": old != new}
+
+    def _run_kubeadm(self) -> None:
+        first = self.host == self.plan["first"]
+        self.say(f"{self.host}: running kubeadm upgrade {'apply' if first else 'node'}")
+        options = {"patches": self.mine["patches"], "proxies": self.mine["proxies"]}
+        self.call("run_kubeadm", version=self.plan["version"], first=first, deadline=2700, **options)
+
+    def step_control_plane(self) -> Result:
+        """Before the drain, as kubeadm's own health check needs a node that takes pods."""
+        if not self.target.node(self.host).control_plane:
+            return {"skipped": True}
+        self._run_kubeadm()
+        return {"changed": True}
+
+    def _names(self) -> list[str]:
+        return [self.state.load(f"upgrade/node/{host}")["name"] for host in self.args["batch"]]
+
+    def step_drain(self) -> Result:
+        seconds = self.vars.seconds("drain_timeout")
+        self.say(f"Draining {', '.join(self._names())}")
+        self.call(
+            "drain", me=self.me, nodes=self._names(), seconds=seconds, evict=self.plan["evict"], deadline=seconds + 300
+        )
+        return {"changed": True}
+
+    def step_kubelet(self) -> Result:
+        if not self.target.node(self.host).control_plane:
+            self._run_kubeadm()
+        self.call("replace_kubelet", method=self.mine["method"], version=self.plan["version"], deadline=1800)
+        return {"changed": True}
+
+    def step_uncordon(self) -> Result:
+        seconds = self.vars["cluster_timeout"]
+        self.call(
+            "return_to_service",
+            me=self.me,
+            nodes=self._names(),
+            version=self.plan["version"],
+            seconds=seconds,
+            deadline=seconds + 300,
+        )
+        return {"changed": True}
+
+    def step_prove(self) -> Result:
+        plan = self.plan
+        if self._is_due:
+            self.call("tidy", method=self.mine["method"], version=plan["version"])
+        if self.host != plan["operator"]:
+            return None
+        options = {
+            "namespace": self.vars["scheduler_probe_namespace"],
+            "timeout": max(60, self.vars["scheduler_probe_timeout"]),
+        }
+        proofs = self.call("prove", module="_scheduler", me=self.me, profiles=plan["profiles"], deadline=600, **options)
+        done = (
+            f"Upgraded from {plan['from']} to {plan['version']}."
+            if plan["batches"]
+            else f"The cluster runs {plan['version']} already."
+        )
+        self.summarize(
+            done,
+            f"Scheduler profiles, each proved with a pod: {', '.join(proofs)}.",
+            proofs=proofs,
+            profiles=plan["profiles"],
+        )
+        if plan["batches"]:
+            access.refresh(self, self.state.load(f"upgrade/survey/{self.host}"), Version.parse(plan["version"]))
+        return None
+
+    def step_unlock(self) -> Result:
+        if not self.check_mode and self.state.load(f"scheduler/survey/{self.host}", {}).get("kubeadm"):
+            with contextlib.suppress(StowageError):  # Then it expires.
+                self.call("unlock", me=self.me, deadline=60)
+        return None

@@ -1,0 +1,106 @@
+"""The URL of a Service of a local cluster."""
+
+from __future__ import annotations
+
+DOCUMENTATION = """
+name: service_url
+short_description: The URL at which the controller reaches a Service
+version_added: 0.1.0
+description:
+  - Gives the URL that C(services.yml) prints for a Service of type LoadBalancer or NodePort.
+  - It uses the kubeconfig and the kubectl in the cluster's folder, so it works for clusters that C(site.yml) built
+    from this controller.
+  - Where container addresses cannot be reached, it publishes the port on 127.0.0.1 first.
+author: The Stowage maintainers (@stowage)
+options:
+  _terms:
+    description: Services, each as C(namespace/name).
+    required: true
+    type: list
+    elements: str
+  port:
+    description: The number or the name of the Service's port. By default the first that can be reached.
+    type: str
+  cluster_name:
+    description: The cluster.
+    type: str
+    default: stowage
+    vars:
+      - name: cluster_name
+  cluster_dir:
+    description: The cluster's folder, if it is not in the default place.
+    type: path
+    vars:
+      - name: cluster_dir
+  services_access:
+    description: As for C(services.yml).
+    type: str
+    choices: [auto, direct, loopback]
+    default: auto
+    vars:
+      - name: services_access
+"""
+
+EXAMPLES = """
+- name: Fetch the front page
+  ansible.builtin.uri:
+    url: "{{ lookup('stowage.kubeadm.service_url', 'default/web') }}"
+"""
+
+RETURN = """
+_raw:
+  description: One URL for each Service.
+  type: list
+  elements: str
+"""
+
+import os
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.plugins.lookup import LookupBase
+
+from ..module_utils._api import Api
+from ..module_utils._errors import StowageError
+from ..module_utils._services import services
+from ..plugin_utils import _service_urls
+from ..plugin_utils._docker import publishers
+from ..plugin_utils._docker.engine import Engine
+from ..plugin_utils._kubeconfig import ClusterFolder, default_folder
+from ..plugin_utils._names import near_matches
+
+
+class LookupModule(LookupBase):  # type: ignore[misc]
+    def run(self, terms: list[str], variables: dict[str, Any] | None = None, **options: object) -> list[str]:
+        self.set_options(var_options=variables, direct=options)
+        try:
+            return self._urls(terms)
+        except StowageError as error:
+            raise AnsibleError(str(error)) from None
+
+    def _urls(self, terms: list[str]) -> list[str]:
+        name, port = str(self.get_option("cluster_name")), self.get_option("port")
+        folder = ClusterFolder(self.get_option("cluster_dir") or default_folder(name), name)
+        if not folder.kubeconfig.exists():
+            known = (os.path.basename(path) for path in folder.path.parent.glob("*"))
+            raise StowageError(
+                f'There is no kubeconfig of a cluster "{name}" in {folder.path}.{near_matches(name, known)}'
+            )
+        found = services(10 if folder.is_local else 0, Api(str(folder.kubeconfig), patience=5))
+        every = list(_service_urls.rows(found["services"], found["nodes"]))
+        wanted = []
+        for term in terms:
+            rows = [
+                row
+                for row in _service_urls.pick(every, str(term))
+                if port is None or str(port) in (str(row.port), row.port_name)
+            ]
+            if not rows:
+                raise StowageError(f"The Service {term} has no port {port}.")
+            wanted.append(next((row for row in rows if row.url), rows[0]))
+        if folder.is_local and publishers.is_needed(engine := Engine.find(), self.get_option("services_access")):
+            publishers.publish(engine, name, wanted, every)
+        for row in wanted:
+            if not row.url:
+                raise StowageError(f"The Service {row.service} has no URL: {row.note}.")
+        return [str(row.url) for row in wanted]

@@ -1,0 +1,106 @@
+"""The cluster-wide parts of removing and upgrading nodes. Any control-plane node can do them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import _drain, _etcd, _lock, _membership, _record
+from ._api import ADMIN_CONF, CONTROL_PLANE_LABEL, KUBELET_CONF, SYSTEM, Api, is_ready
+from ._errors import StowageError
+from ._survey import certificate_in
+from ._system import wait_until_no
+from ._workloads import UNFINISHED
+
+_PATIENCE = 120  # An API server may be restarting.
+
+
+def identify() -> dict[str, Any]:
+    return {
+        "record": _membership.load(),
+        "kubelet_certificate": certificate_in(KUBELET_CONF),
+        "authority": certificate_in(KUBELET_CONF, "certificate-authority")
+        or certificate_in(ADMIN_CONF, "certificate-authority"),
+    }
+
+
+def overview() -> dict[str, Any]:
+    api = Api()
+    nodes = {
+        node["metadata"]["name"]: {
+            "ready": is_ready(node),
+            "control_plane": CONTROL_PLANE_LABEL in node["metadata"].get("labels", {}),
+            "addresses": [each["address"] for each in node["status"].get("addresses", [])],
+            "kubelet": node["status"]["nodeInfo"]["kubeletVersion"],
+            "draining": _drain.DRAINING in node["metadata"].get("annotations", {}),
+        }
+        for node in api.items("/api/v1/nodes")
+    }
+    return {
+        "nodes": nodes,
+        "etcd": _etcd.members(),
+        "at_risk": _drain.data_at_risk(api.items("/api/v1/pods", fieldSelector=f"spec.nodeName!=,{UNFINISHED}")),
+        "unready": _unready_pods(api),
+    }
+
+
+def _unready_pods(api: Api) -> dict[str, str]:
+    """The control plane's pods that are not Ready, each with its node."""
+    pods = api.items(f"{SYSTEM}/pods", labelSelector="tier=control-plane")
+    return {pod["metadata"]["name"]: pod["spec"].get("nodeName", "") for pod in pods if not is_ready(pod)}
+
+
+def lock(me: dict[str, Any], dead: str | None) -> dict[str, Any] | None:
+    """Return the holder, if it is another."""
+    try:
+        _lock.acquire(Api(), me, dead)
+    except _lock.HeldError as held:
+        return held.holder
+    return None
+
+
+def unlock(me: dict[str, Any]) -> None:
+    _lock.release(Api(), me)
+
+
+def patch_configuration(me: dict[str, Any], old: str, new: str) -> None:
+    api = Api()
+    _lock.confirm(api, me)
+    if _record.swap_cluster_configuration(api, old, new) is not None:
+        raise StowageError("somebody else changed kubeadm-config during this run")
+
+
+def drain(me: dict[str, Any], nodes: list[str], seconds: float, evict: bool) -> None:
+    api = Api(patience=_PATIENCE)
+    _lock.confirm(api, me)
+    with _lock.renewed(me):
+        if evict:
+            _drain.drain(api, nodes, seconds)
+        for name in nodes:
+            _drain.cordon(api, name)
+
+
+def return_to_service(me: dict[str, Any], nodes: list[str], version: str, seconds: float) -> None:
+    api = Api(patience=_PATIENCE)
+    _lock.confirm(api, me)
+
+    def complaint() -> str:
+        for name in nodes:
+            node = api.request("GET", f"/api/v1/nodes/{name}")
+            running = node["status"]["nodeInfo"]["kubeletVersion"]
+            if not is_ready(node) or running.lstrip("v").partition("-")[0].partition("+")[0] != version:
+                return f"{name} is not Ready on {version}. See `journalctl -u kubelet` there"
+        return ", ".join(f"{pod} is not Ready" for pod, node in _unready_pods(api).items() if node in nodes)
+
+    with _lock.renewed(me):
+        wait_until_no(complaint, seconds, 0.5)
+    for name in nodes:
+        _drain.uncordon(api, name)
+
+
+def expel(me: dict[str, Any], member: str) -> None:
+    _lock.confirm(Api(patience=_PATIENCE), me)
+    _etcd.remove_member(member)
+
+
+def delete_node(name: str) -> None:
+    Api(patience=_PATIENCE).delete(f"/api/v1/nodes/{name}")

@@ -1,0 +1,106 @@
+"""One node's part of an upgrade."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tarfile
+from pathlib import Path
+from typing import Any
+
+from . import _etcd, _installation, _kubeadm, _maintenance, _membership, _payload
+from ._api import Api
+from ._errors import StowageError
+from ._files import STATE, exclusive, read_text
+from ._host_facts import cgroup_version, payloads
+from ._regenerate import KUBELET, MANIFESTS, write_patches
+from ._survey import is_kubespray
+from ._system import attempt, run, succeeds, tail
+
+_BACKUPS = STATE / "upgrade-backups"
+_KEPT = 3
+_OWN_PATCHES = Path("/etc/kubernetes/patches")
+_COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+
+
+def upgrade_facts() -> dict[str, Any]:
+    with exclusive("node"):  # An interrupted run's kubeadm may still be at work.
+        paths = [KUBELET / "config.yaml", *(MANIFESTS / f"{name}.yaml" for name in _COMPONENTS)]
+        ours = _membership.load() is not None
+        return {
+            **_maintenance.identify(),
+            **_installation.describe(),
+            "architecture": os.uname().machine,
+            "cgroup": cgroup_version(),
+            "kubespray": is_kubespray(),
+            "payloads": payloads(),
+            "files": {str(path): read_text(path) for path in paths if path.exists()},
+            "patches": {path.name: read_text(path) for path in _OWN_PATCHES.glob("*")} if ours else {},
+        }
+
+
+def fetch(method: str, version: str, images: dict[str, Any]) -> None:
+    with exclusive("node"):
+        if method == "apt":
+            _installation.fetch_packages(version, images["environment"])
+        _payload.ensure_images(version, images)
+
+
+def ask_new_scheduler(image: str, flags: list[str], mounts: list[list[str]]) -> bool:
+    """Have the new version's scheduler read the node's file. False means that there is no way to run it here."""
+    if not _payload.has_containerd():
+        return False
+    binds = [f"--mount=type=bind,src={source},dst={target},options=rbind:ro" for source, target in mounts]
+    check = ["kube-scheduler", *flags, "--write-config-to=/dev/null", "--secure-port=0"]
+    code, output, errors = attempt(
+        [*_payload.CTR, "run", "--rm", "--net-host", *binds, image, f"stowage-check-{os.getpid()}", *check]
+    )
+    if code:
+        raise StowageError(f"the new kube-scheduler rejects its configuration:\n{tail(errors or output, 8)}")
+    return True
+
+
+def back_up(name: str, snapshot: bool) -> str:
+    """Return the folder. It holds keys and Secrets, so only root can read it."""
+    folder = _BACKUPS / name
+    STATE.mkdir(mode=0o700, exist_ok=True)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tarfile.open(folder / "files.tar.gz", "w:gz") as archive:
+        archive.add("/etc/kubernetes", filter=lambda entry: None if entry.name == "etc/kubernetes/tmp" else entry)
+        for path in (*KUBELET.glob("*.yaml"), *KUBELET.glob("*.env")):
+            archive.add(path)
+    if snapshot:
+        _etcd.snapshot(folder / "etcd.db")
+    for old in sorted(_BACKUPS.iterdir())[:-_KEPT]:
+        shutil.rmtree(old)
+    return str(folder)
+
+
+def run_kubeadm(version: str, first: bool, patches: dict[str, str], proxies: dict[str, str]) -> None:
+    with exclusive("node"):
+        folder = STATE / "upgrade-patches"
+        shutil.rmtree(folder, ignore_errors=True)
+        command = ["apply", f"v{version}", "--yes"] if first else ["node"]
+        in_container = succeeds(["systemd-detect-virt", "--container"])  # It cannot read the kernel's build options.
+        ignored = ["--ignore-preflight-errors=SystemVerification"] if in_container else []
+        program = str(_payload.PAYLOADS / version / "bin/kubeadm")
+        _kubeadm.kubeadm(["upgrade", *command, *ignored, *write_patches(folder, patches)], None, program, proxies)
+        shutil.rmtree(folder, ignore_errors=True)
+        if _membership.load() and os.path.exists(MANIFESTS / "kube-apiserver.yaml"):
+            _kubeadm.mend_corefile(Api(patience=60))
+
+
+def replace_kubelet(method: str, version: str) -> None:
+    with exclusive("node"):
+        _installation.install(method, version)
+        run(["systemctl", "daemon-reload"])
+        run(["systemctl", "restart", "kubelet"])
+
+
+def tidy(method: str, version: str) -> None:
+    """Our own nodes run from the payload, and keep the last one for a restore. Others need none."""
+    kept = sorted(_payload.PAYLOADS.glob("*"), key=lambda path: [int(n) for n in path.name.split(".") if n.isdecimal()])
+    for folder in kept[:-2] if method == "stowage" else [_payload.PAYLOADS / version]:
+        shutil.rmtree(folder, ignore_errors=True)
+    if method != "stowage" and _payload.PAYLOADS.exists() and not any(_payload.PAYLOADS.iterdir()):
+        _payload.PAYLOADS.rmdir()

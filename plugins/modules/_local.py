@@ -1,0 +1,32 @@
+"""Lists Services and loads images."""
+
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: _local
+short_description: Private to the collection
+description:
+  - Lists Services and loads images.
+  - It may change in any release. Use the roles and playbooks.
+author: The Stowage maintainers (@stowage)
+options:
+  operation:
+    description: What to do on the node.
+    type: str
+    required: true
+  arguments:
+    description: The operation's arguments.
+    type: dict
+    default: {}
+"""
+
+from ..module_utils import _images, _services
+from ..module_utils._operations import serve
+
+
+def main() -> None:
+    serve([_images.lacks_images, _images.import_images, _services.services])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""Removes, resets and upgrades nodes."""
+
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: _maintenance
+short_description: Private to the collection
+description:
+  - Removes, resets and upgrades nodes.
+  - It may change in any release. Use the roles and playbooks.
+author: The Stowage maintainers (@stowage)
+options:
+  operation:
+    description: What to do on the node.
+    type: str
+    required: true
+  arguments:
+    description: The operation's arguments.
+    type: dict
+    default: {}
+"""
+
+from ..module_utils import _maintenance, _regenerate, _reset, _upgrade
+from ..module_utils._operations import serve
+
+
+def main() -> None:
+    serve(
+        [
+            _maintenance.identify,
+            _maintenance.overview,
+            _maintenance.lock,
+            _maintenance.unlock,
+            _maintenance.patch_configuration,
+            _maintenance.drain,
+            _maintenance.return_to_service,
+            _maintenance.expel,
+            _maintenance.delete_node,
+            _reset.reset,
+            _regenerate.regenerate,
+            _upgrade.upgrade_facts,
+            _upgrade.fetch,
+            _upgrade.ask_new_scheduler,
+            _upgrade.back_up,
+            _upgrade.run_kubeadm,
+            _upgrade.replace_kubelet,
+            _upgrade.tidy,
+        ]
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,18 @@
+---
+- name: Start the cluster
+  become: true
+  any_errors_fatal: true
+  block:
+    - name: Start the containers
+      stowage.kubeadm._containers:
+        step: start
+      run_once: true
+
+    - name: Wait until the cluster works
+      stowage.kubeadm._local:
+        step: resume
+
+    - name: Say that it runs
+      stowage.kubeadm._local:
+        step: resumed
+      run_once: true

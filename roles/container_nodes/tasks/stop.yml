@@ -1,0 +1,5 @@
+---
+- name: Stop the containers
+  stowage.kubeadm._containers:
+    step: stop
+  run_once: true

@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: Remove a cluster
+dependencies: []

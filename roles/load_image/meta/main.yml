@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: Copy an image to the nodes
+dependencies: []

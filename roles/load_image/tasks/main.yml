@@ -1,0 +1,18 @@
+---
+- name: Load the image
+  become: true
+  any_errors_fatal: true
+  block:
+    - name: Find the image
+      stowage.kubeadm._local:
+        step: find_image
+      run_once: true
+
+    - name: Load it where it is missing
+      stowage.kubeadm._local:
+        step: load_image
+
+    - name: Say what was loaded
+      stowage.kubeadm._local:
+        step: show_image
+      run_once: true

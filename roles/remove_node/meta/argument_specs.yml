@@ -1,0 +1,20 @@
+---
+argument_specs:
+  main:
+    short_description: Take a node out of a cluster
+    description: >-
+      Drains a node, removes its etcd member, resets the host or removes the container, and deletes the node. Run it
+      in one play on all nodes.
+    author: The Stowage maintainers
+    options:
+      stowage_node:
+        description: The node, by its name in the inventory or in the cluster. It must be set.
+        type: str
+      drain_timeout:
+        description: How long a drain may take, in seconds or as in C(5m).
+        type: str
+        default: 360s
+      drain_discard_data:
+        description: Drain pods that keep data in an emptyDir, or that have no owner, although that loses them.
+        type: bool
+        default: false

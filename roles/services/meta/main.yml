@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: List Services with URLs that work from the controller
+dependencies: []

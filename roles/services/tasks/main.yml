@@ -1,0 +1,13 @@
+---
+- name: List the Services
+  become: true
+  any_errors_fatal: true
+  block:
+    - name: Ask the cluster
+      stowage.kubeadm._local:
+        step: ask_services
+
+    - name: Work out the URLs
+      stowage.kubeadm._local:
+        step: show_services
+      run_once: true

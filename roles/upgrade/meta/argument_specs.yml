@@ -1,0 +1,29 @@
+---
+argument_specs:
+  main:
+    short_description: Move a kubeadm cluster to another version
+    description: >-
+      Checks, backs up and upgrades the cluster to C(kube_version), and proves the scheduler profiles again. Run it in
+      one play on all nodes.
+    author: The Stowage maintainers
+    options:
+      upgrade_batch_size:
+        description: How many workers are upgraded at a time.
+        type: int
+        default: 1
+      upgrade_discard_edits:
+        description: Go ahead although kubeadm will wipe hand edits of manifests or of the kubelet's configuration.
+        type: bool
+        default: false
+      upgrade_etcd_snapshot_taken:
+        description: With external etcd, your word that you have a snapshot.
+        type: bool
+        default: false
+      drain_timeout:
+        description: How long a drain may take, in seconds or as in C(5m).
+        type: str
+        default: 360s
+      drain_discard_data:
+        description: Drain pods that keep data in an emptyDir, or that have no owner, although that loses them.
+        type: bool
+        default: false

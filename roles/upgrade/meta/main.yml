@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: Move a kubeadm cluster to another version
+dependencies: []

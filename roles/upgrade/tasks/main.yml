@@ -1,0 +1,61 @@
+---
+- name: Upgrade the cluster
+  become: true
+  any_errors_fatal: true
+  block:
+    - name: Read the request
+      stowage.kubeadm._upgrade:
+        step: begin
+      run_once: true
+
+    - name: Take the lock and survey the nodes
+      stowage.kubeadm._upgrade:
+        step: survey
+
+    - name: Read the scheduler's files
+      stowage.kubeadm._upgrade:
+        step: read
+
+    - name: Plan the upgrade
+      stowage.kubeadm._upgrade:
+        step: plan
+      run_once: true
+      register: __upgrade_plan
+
+    - name: Ask kubeadm what it would write
+      stowage.kubeadm._upgrade:
+        step: compare
+
+    - name: Check that no hand edit is lost
+      stowage.kubeadm._upgrade:
+        step: weigh
+      run_once: true
+
+    - name: Fetch the programs and images
+      stowage.kubeadm._upgrade:
+        step: fetch
+
+    - name: Back up
+      stowage.kubeadm._upgrade:
+        step: back_up
+
+    - name: Keep the scheduler's file in kubeadm-config
+      stowage.kubeadm._upgrade:
+        step: patch
+      run_once: true
+      delegate_to: "{{ __upgrade_plan.operator }}"
+
+    - name: Upgrade batch by batch
+      ansible.builtin.include_tasks: batch.yml
+      loop: "{{ [] if ansible_check_mode else __upgrade_plan.batches }}"
+      loop_control:
+        loop_var: __upgrade_batch
+
+    - name: Prove the profiles again
+      stowage.kubeadm._upgrade:
+        step: prove
+
+  always:
+    - name: Release the lock
+      stowage.kubeadm._upgrade:
+        step: unlock

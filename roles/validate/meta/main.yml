@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: Judge a scheduler configuration file
+dependencies: []

@@ -1,0 +1,3 @@
+---
+# The local container clusters as an inventory: ansible-inventory -i stowage.yml --graph
+plugin: stowage.kubeadm.containers
