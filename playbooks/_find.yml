@@ -13,6 +13,4 @@
             rolespec_validate: false
       rescue:
         - name: Report the failure
-          ansible.builtin.import_role:
-            name: stowage.kubeadm._report
-            tasks_from: failure
+          ansible.builtin.import_tasks: tasks/report_failure.yml

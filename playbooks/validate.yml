@@ -13,10 +13,7 @@
             rolespec_validate: false
       rescue:
         - name: Report the failure
-          ansible.builtin.import_role:
-            name: stowage.kubeadm._report
-            tasks_from: failure
+          ansible.builtin.import_tasks: tasks/report_failure.yml
 
     - name: Report the result
-      ansible.builtin.import_role:
-        name: stowage.kubeadm._report
+      ansible.builtin.import_tasks: tasks/report.yml

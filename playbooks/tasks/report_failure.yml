@@ -1,5 +1,5 @@
 ---
 - name: Report the failure
-  ansible.builtin.import_tasks: main.yml
+  ansible.builtin.import_tasks: report.yml
   vars:
     _report_failure: "{{ ansible_failed_result.msg | default('A task failed.') }}"
