@@ -96,7 +96,7 @@ def find_target(
         variables = variables_of(nodes[0].name)
         if playbook == "site" and not nodes[0].container and variables.given("cluster_name") is None:
             raise StowageError("Building on SSH hosts needs an explicit name. Set cluster_name in the inventory.")
-    elif _inventory_was_named(sources) and not (empty_on_purpose and len(sources) == 1):
+    elif _inventory_was_named(sources) and not empty_on_purpose:
         raise StowageError(
             f"The inventory {inventory} yields no hosts. Check its path and its syntax with `ansible-inventory "
             "--graph`. To act on the local container cluster, name no inventory."

@@ -25,8 +25,9 @@ def remove(engine: Engine, found: Mapping[str, Sequence[str]]) -> list[str]:
     containers.side_by_side(lambda name: containers.remove(engine, name), found["container"])
     notes = []
     with engine.errors("remove the cluster's volumes and network"):
-        for volume in found["volume"]:  # Most went with their containers.
-            engine.api.remove_volume(volume, force=True)
+        for volume in engine.api.volumes()["Volumes"] or []:
+            if volume["Name"] in found["volume"]:  # Most went with their containers.
+                engine.api.remove_volume(volume["Name"])
         for network in found["network"]:
             for guest in (engine.api.inspect_network(network)["Containers"] or {}).values():
                 engine.api.disconnect_container_from_network(guest["Name"], network)
