@@ -6,6 +6,15 @@ argument_specs:
       Prepares each host, runs kubeadm init and join, waits for the pod network and DNS, and saves the kubeconfig. Run
       it in one play on all nodes.
     author: The Stowage maintainers
+    examples: |
+      - name: Make the inventory's SSH hosts a cluster
+        hosts: kube_control_plane:kube_node
+        gather_facts: false
+        vars:
+          cluster_name: prod
+          kube_version: 1.34.3
+        roles:
+          - role: stowage.kubeadm.cluster
     options:
       kube_version:
         description: The Kubernetes version, with or without the C(v). By default what already runs, else 1.34.3.

@@ -2,8 +2,22 @@
 argument_specs:
   main:
     short_description: Supply nodes as Docker containers
-    description: Builds the node images, and creates and starts the containers of the cluster's container nodes.
+    description: >-
+      Builds the node images, and creates and starts the containers of the cluster's container nodes. Run it in one
+      play on all nodes, after the role C(target).
     author: The Stowage maintainers
+    examples: |
+      - name: Find the cluster
+        hosts: all:localhost
+        gather_facts: false
+        roles:
+          - role: stowage.kubeadm.target
+
+      - name: Create and start the containers
+        hosts: kube_control_plane:kube_node
+        gather_facts: false
+        roles:
+          - role: stowage.kubeadm.container_nodes
     options:
       container_base_image:
         description: >-

@@ -6,6 +6,15 @@ argument_specs:
       Drains a node, removes its etcd member, resets the host or removes the container, and deletes the node. Run it
       in one play on all nodes.
     author: The Stowage maintainers
+    examples: |
+      - name: Take a worker out
+        hosts: kube_control_plane:kube_node
+        gather_facts: false
+        vars:
+          stowage_node: worker-3
+          drain_timeout: 10m
+        roles:
+          - role: stowage.kubeadm.remove_node
     options:
       stowage_node:
         description: The node, by its name in the inventory or in the cluster. It must be set.

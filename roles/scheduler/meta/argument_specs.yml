@@ -7,6 +7,15 @@ argument_specs:
       kubeadm-config. A failure rolls every node back. Run it in one play on all control-plane nodes, without
       C(serial).
     author: The Stowage maintainers
+    examples: |
+      - name: Add a profile that packs pods
+        hosts: kube_control_plane
+        gather_facts: false
+        vars:
+          scheduler_profiles:
+            - {schedulerName: batch, preset: pack}
+        roles:
+          - role: stowage.kubeadm.scheduler
     options:
       scheduler_profiles:
         description: >-

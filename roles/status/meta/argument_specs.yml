@@ -6,6 +6,14 @@ argument_specs:
       Shows what each control-plane node's scheduler really serves, and fails when it finds a fault. It changes
       nothing. Run it in one play on all control-plane nodes.
     author: The Stowage maintainers
+    examples: |
+      - name: Fail if the scheduler has a fault
+        hosts: kube_control_plane
+        gather_facts: false
+        vars:
+          status_other_schedulers: [volcano]
+        roles:
+          - role: stowage.kubeadm.status
     options:
       status_placement:
         description: >-

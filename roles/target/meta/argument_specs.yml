@@ -4,8 +4,17 @@ argument_specs:
     short_description: Find the cluster to act on
     description: >-
       Finds the cluster, says which it is, and adds its container nodes to the inventory. Run it in a play of its own,
-      on C(all:localhost), before the other roles.
+      on C(all:localhost), before the other roles. An inventory of SSH hosts does not need it.
     author: The Stowage maintainers
+    examples: |
+      - name: Find the local cluster, or name the nodes of a new one
+        hosts: all:localhost
+        gather_facts: false
+        vars:
+          cluster_name: dev
+          worker_count: 2
+        roles:
+          - role: stowage.kubeadm.target
     options:
       cluster_name:
         description: >-

@@ -6,6 +6,15 @@ argument_specs:
       Checks, backs up and upgrades the cluster to C(kube_version), and proves the scheduler profiles again. Run it in
       one play on all nodes.
     author: The Stowage maintainers
+    examples: |
+      - name: Upgrade, two workers at a time
+        hosts: kube_control_plane:kube_node
+        gather_facts: false
+        vars:
+          kube_version: 1.34.3
+          upgrade_batch_size: 2
+        roles:
+          - role: stowage.kubeadm.upgrade
     options:
       upgrade_batch_size:
         description: How many workers are upgraded at a time.
