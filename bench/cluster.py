@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Collection, Mapping
 
-from .api import DEPLOYMENTS, NODES, PODS, REPLICA_SETS, Api, Object
+from .api import DEPLOYMENTS, NODES, PODS, REPLICA_SETS, Api, LabError, Object
 
 NODE_CPU = 8000  # millicores
 NODE_MEMORY = 32768  # MiB
@@ -83,7 +83,10 @@ class Cluster:
 
         def done(pods: Collection[Object]) -> bool:
             with_node = sum(1 for pod in pods if node_of(pod))
-            refused = sum(c.get("reason") == "Unschedulable" for p in pods for c in p["status"].get("conditions", []))
+            reasons = [c.get("reason") for pod in pods for c in pod["status"].get("conditions", [])]
+            if "SchedulerError" in reasons:
+                raise LabError(f"The scheduler failed on {app}: {[pod['status'] for pod in pods]}")
+            refused = reasons.count("Unschedulable")
             return len(pods) == count == with_node + refused and with_node >= placed
 
         return self.api.wait(PODS, f"a verdict on {count} pods of {app}", done, labelSelector=f"app={app}")

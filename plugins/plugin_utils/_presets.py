@@ -11,6 +11,7 @@ from ._version import Version
 
 _V1 = "kubescheduler.config.k8s.io/v1"
 _PROFILE_PERCENTAGE_SINCE = Version(1, 26, 0)
+_SCORE_OVERRIDES_SAFE_SINCE = Version(1, 30, 0)
 _MAX_RESOURCE_WEIGHT = 100
 _RESOURCE_NAME = re.compile(r"cpu|memory|ephemeral-storage|hugepages-\w+|[a-z0-9][a-z0-9.-]*/[\w.-]+", re.ASCII)
 
@@ -88,8 +89,9 @@ def expand(profile: Mapping[str, Any], version: Version, api_version: str = _V1)
                 raise StowageError("resources needs a preset. Add one, such as `preset: pack`, or remove resources.")
             return own
         preset = _find(name)
+        plugins = _mapping(own.pop("plugins", None), "plugins")
         made = {
-            "plugins": _plugins(preset, _mapping(own.pop("plugins", None), "plugins")),
+            "plugins": _plugins(preset, plugins, _weights_point(version, api_version)),
             "pluginConfig": _plugin_config(preset, resources, _entries(own.pop("pluginConfig", None), "pluginConfig")),
         }
     except StowageError as error:
@@ -111,28 +113,33 @@ def _find(name: object) -> _Preset:
     return _PRESETS[name]
 
 
-def _plugins(preset: _Preset, own: dict[str, Any]) -> dict[str, Any]:
+def _weights_point(version: Version, api_version: str) -> str:
+    """Where the weights go.
+
+    An older scheduler accepts three or more default plugins under `score`, but then runs the last of them repeatedly,
+    which on 1.25 fails every pod with "invalid score". v1beta2 has neither that fault nor `multiPoint`.
+    """
+    return "score" if version >= _SCORE_OVERRIDES_SAFE_SINCE or api_version.endswith("/v1beta2") else "multiPoint"
+
+
+def _plugins(preset: _Preset, own: dict[str, Any], weights_point: str) -> dict[str, Any]:
     """The preset speaks only of scorers that the user has not decided on, under `score` or under `multiPoint`."""
-    score, multi = (_mapping(own.get(point), f"plugins.{point}") for point in ("score", "multiPoint"))
-    enabled, disabled = (_entries(score.get(key), f"plugins.score.{key}") for key in ("enabled", "disabled"))
-    multi_on, multi_off = (_entries(multi.get(key), f"plugins.multiPoint.{key}") for key in ("enabled", "disabled"))
+    points = {point: _mapping(own.get(point), f"plugins.{point}") for point in ("score", "multiPoint")}
+    decided: set[str] = set()
+    for point, lists in points.items():
+        enabled, disabled = (_entries(lists.get(key), f"plugins.{point}.{key}") for key in ("enabled", "disabled"))
+        decided.update(entry["name"] for entry in enabled + disabled)
+        for entry in enabled:
+            if entry["name"] in preset.weights:
+                entry.setdefault("weight", preset.weights[entry["name"]])
 
-    def is_ours(name: str) -> bool:
-        if _names(enabled + disabled) & {name} or "*" in _names(disabled):
-            return False
-        if name in _names(multi_on):
-            return name in preset.weights and not any(e["name"] == name and "weight" in e for e in multi_on)
-        return not _names(multi_off) & {name, "*"}
+    def add(point: str, key: str, entries: list[dict[str, Any]]) -> None:
+        if ours := [entry for entry in entries if not decided & {entry["name"], "*"}]:
+            points[point][key] = ours + (points[point].get(key) or [])
 
-    for entry in enabled:
-        if entry["name"] in preset.weights:
-            entry.setdefault("weight", preset.weights[entry["name"]])
-    lists = {
-        "enabled": [{"name": n, "weight": weight} for n, weight in preset.weights.items() if is_ours(n)] + enabled,
-        "disabled": [{"name": n} for n in preset.scorers_off if is_ours(n)] + disabled,
-    }
-    score |= {key: entries for key, entries in lists.items() if entries}
-    return own | {"score": score} if score else own
+    add(weights_point, "enabled", [{"name": name, "weight": weight} for name, weight in preset.weights.items()])
+    add("score", "disabled", [{"name": name} for name in preset.scorers_off])
+    return own | {point: lists for point, lists in points.items() if lists}
 
 
 def _plugin_config(preset: _Preset, resources: object, own: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -209,7 +216,3 @@ def _entries(value: object, where: str) -> list[dict[str, Any]]:
             f"{where} must be a list of entries, each with a name, as in [{{name: ...}}], not {value!r}."
         )
     return value
-
-
-def _names(entries: list[dict[str, Any]]) -> set[str]:
-    return {entry["name"] for entry in entries}

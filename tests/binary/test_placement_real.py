@@ -242,6 +242,12 @@ def test_spread_waits_for_a_second_zone_and_allows_unequal_ones(cluster):
     assert homes(cluster, 8)["far"] == 4
 
 
+def test_more_nodes_than_zones_can_block_on_unequal_zones(cluster):
+    add_nodes(cluster, 3, zones=1)
+    cluster.add_node("far", {ZONE: "z1"})
+    assert place(cluster, "pack", 4, placed=3, topologySpreadConstraints=spread(WEB, nodes=3, zones=2))[None] == 1
+
+
 def test_the_summary_counts_room_as_the_scheduler_does(cluster):
     def container(name, cpu, **fields):
         return {"name": name, "image": "app:1", "resources": {"requests": {"cpu": cpu}}, **fields}
@@ -284,8 +290,7 @@ def test_the_presets_keep_their_promises(nodes, apps, zones):
     assert median(o.apps_on_one_node for o in outcomes["pack-resilient"]) <= apps / 20
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("version", OLDER)
+@pytest.mark.parametrize("version", [OLDER[0], *(pytest.param(v, marks=pytest.mark.long) for v in OLDER[1:])])
 def test_older_versions_place_alike(version):
     version = Version.parse(version)
     with ControlPlane(PROFILES, version) as plane:
@@ -295,6 +300,8 @@ def test_older_versions_place_alike(version):
             occupy(cluster, node, 0.5)
         assert place(cluster, "pack-resilient", 2) == {"n1": 1, "n4": 1}
         assert len(place(cluster, "pack", 6, app="packed")) == 1
+        elsewhere = {"nodeAffinity": {PREFERRED: [{"weight": 1, "preference": ON_N3}]}}
+        assert place(cluster, "pack", 1, app="choosy", affinity=elsewhere) == {"n3": 1}
         if version >= Version(1, 27, 0):
             cluster.clear()
             assert grow_from_one_worker(cluster, "pack") == GROWTH

@@ -114,7 +114,24 @@ def test_an_own_weight_replaces_one_weight():
 
 @pytest.mark.parametrize("point", ["score", "multiPoint"])
 def test_enabling_a_scorer_with_no_weight_keeps_the_presets(point):
-    assert scorers(made(plugins={point: {"enabled": [{"name": FIT}]}}), "enabled")[FIT] == 5
+    assert {"name": FIT, "weight": 5} in made(plugins={point: {"enabled": [{"name": FIT}]}})["plugins"][point][
+        "enabled"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("version", "api", "point"),
+    [
+        ("1.25.3", "v1beta2", "score"),
+        ("1.25.3", "v1beta3", "multiPoint"),
+        ("1.29.0", "v1", "multiPoint"),
+        ("1.30.0", "v1", "score"),
+    ],
+)
+def test_weights_go_where_that_scheduler_applies_them_once(version, api, point):
+    plugins = expand({"preset": "pack"}, Version.parse(version), f"kubescheduler.config.k8s.io/{api}")["plugins"]
+    assert [name for name, lists in plugins.items() if "enabled" in lists] == [point]
+    assert plugins[point]["enabled"] == made()["plugins"]["score"]["enabled"]
 
 
 def test_a_weight_under_multi_point_is_not_shadowed():
