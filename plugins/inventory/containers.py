@@ -14,7 +14,7 @@ description:
   - With O(cluster) the groups C(kube_control_plane) and C(kube_node) are made too, so the playbooks can use it.
   - Hosts get C(cluster_name), C(stowage_address), C(stowage_ports), C(stowage_roles), C(stowage_state) and
     C(stowage_kube_version).
-author: The Stowage maintainers (@stowage)
+author: The Stowage maintainers
 options:
   plugin:
     description: The name of this plugin.

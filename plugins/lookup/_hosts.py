@@ -6,7 +6,7 @@ DOCUMENTATION = """
 name: _hosts
 short_description: Private to the collection
 description: The hosts of the cluster that a playbook acts on. It may change in any release.
-author: The Stowage maintainers (@stowage)
+author: The Stowage maintainers
 options:
   _terms:
     description: Which hosts.

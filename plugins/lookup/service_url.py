@@ -11,7 +11,7 @@ description:
   - It uses the kubeconfig and the kubectl in the cluster's folder, so it works for clusters that C(site.yml) built
     from this controller.
   - Where container addresses cannot be reached, it publishes the port on 127.0.0.1 first.
-author: The Stowage maintainers (@stowage)
+author: The Stowage maintainers
 options:
   _terms:
     description: Services, each as C(namespace/name).

@@ -8,7 +8,7 @@ short_description: Private to the collection
 description:
   - Removes, resets and upgrades nodes.
   - It may change in any release. Use the roles and playbooks.
-author: The Stowage maintainers (@stowage)
+author: The Stowage maintainers
 options:
   operation:
     description: What to do on the node.
