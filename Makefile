@@ -24,10 +24,16 @@ check: .venv/development
 	pytest -q tests/unit
 
 test: check
-	pytest -v --durations=15 -m "not long" tests/binary tests/cluster
+	pytest -q -m "not long" tests/binary
+	molecule test --scenario-name default
+	molecule test --scenario-name ha
+	pytest -v --durations=10 -m "not long" tests/cluster
 
-test-all: check
-	pytest -v --durations=15 tests/binary tests/cluster
+test-all: test
+	molecule test --scenario-name mixed
+	molecule test --scenario-name ssh
+	molecule test --scenario-name upgrade
+	pytest -v --durations=10 -m long tests/binary tests/cluster
 
 bench: .venv/development
 	PYTHONPATH=collections python -m bench.speed $(ARGS)

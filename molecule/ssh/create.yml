@@ -1,0 +1,11 @@
+---
+- name: Create the hosts and the mirror
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Run the lab's script
+      ansible.builtin.command:
+        argv: ["{{ ansible_playbook_python }}", -m, support.ssh_lab, create]
+      environment:
+        PYTHONPATH: "{{ playbook_dir }}/../../collections:{{ playbook_dir }}/../../tests"
+      changed_when: true

@@ -1,0 +1,12 @@
+---
+# Bare Debian hosts, reached only over SSH, built from a local mirror of the upstream source.
+ansible:
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${MOLECULE_EPHEMERAL_DIRECTORY}/home/inventory.yml
+  playbooks:
+    destroy: destroy.yml
+scenario:
+  name: ssh
+  test_sequence: [destroy, create, converge, idempotence, verify, destroy]

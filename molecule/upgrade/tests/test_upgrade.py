@@ -1,0 +1,72 @@
+"""An upgrade of a cluster that Stowage built. Each test goes on from the one before."""
+
+from support import runner
+from support.kube import PACK, budget, deployment, eventually, inside, pod, pod_spec, repeatedly, service
+from support.local import Local, fetch
+
+cluster = Local("molecule-upgrade")
+kube = cluster.kube
+NEW = {"kube_version": "1.34.3"}
+
+
+def test_it_refuses_first_and_check_mode_prints_the_plan():
+    before, worker = cluster.processes(), cluster.node("worker-1")
+    assert "would be a downgrade" in cluster.refused("upgrade", kube_version="1.32.3").error
+    error = cluster.refused("upgrade", kube_version="1.35.0").error
+    assert "skips a minor version" in error
+    assert ("uses cgroup v1" in error) == ("cgroup.controllers" not in inside(worker, "ls", "/sys/fs/cgroup"))
+    with kube.having(pod("loner", pod_spec(volumes=[{"name": "scratch", "emptyDir": {}}]))):
+        kube.placed("loner", 1)
+        assert (
+            "default/loner has no owner to replace it and keeps data in an emptyDir"
+            in cluster.refused("upgrade", **NEW).error
+        )
+    inside(worker, "sed", "-i", "$a maxPods: 200", "/var/lib/kubelet/config.yaml")
+    assert f"{worker}: /var/lib/kubelet/config.yaml: maxPods (dropped)" in cluster.refused("upgrade", **NEW).error
+    inside(worker, "sed", "-i", "/^maxPods/d", "/var/lib/kubelet/config.yaml")
+    plan = cluster.play("upgrade", options="--check", **NEW)
+    assert plan.report["batches"] == [[cluster.node(name)] for name in ("cp-1", "cp-2", "cp-3", "worker-1", "worker-2")]
+    assert cluster.processes() == before
+
+
+def test_a_service_keeps_answering_through_an_upgrade_that_is_interrupted():
+    spec = pod_spec(terminationGracePeriodSeconds=15)
+    spec["containers"][0]["lifecycle"] = {"preStop": {"exec": {"command": ["sleep", "5"]}}}
+    kube.apply(deployment("web", 2, spec), service("web", "web", "LoadBalancer"), budget("web", 1))
+    kube.ready("web", 2)
+    kube("cordon", cluster.node("cp-3"))
+    url = cluster.url("web")
+    eventually(lambda: fetch(url))
+    with repeatedly(lambda: fetch(url), 0.2) as answers:
+        killed = runner.attempt("upgrade", kill_at=f"Draining {cluster.node('cp-2')}", cluster_name=cluster.name, **NEW)
+        assert killed.status == "canceled"
+        run = cluster.play("upgrade", **NEW)
+    failed = [answer for answer in answers if isinstance(answer, Exception)]
+    print(f"{len(failed)} of {len(answers)} requests failed: {failed}")
+    assert len(failed) <= len(answers) / 100
+    assert set(kube.versions().values()) == {"v1.34.3"}
+    assert [node["metadata"]["name"] for node in kube.get("nodes") if node["spec"].get("unschedulable")] == [
+        cluster.node("cp-3")
+    ]
+    assert set(run.report["proofs"]) == {"default-scheduler", PACK}
+    assert len(inside(cluster.node("cp-1"), "sh", "-c", "ls /var/lib/stowage/upgrade-backups/*/etcd.db").split()) == 1
+
+
+def test_the_profile_still_packs_and_nothing_is_left_to_do():
+    with kube.having(deployment("packed", 6, pod_spec(PACK, "200m"))):
+        assert len(kube.placed("packed", 6)) == 1
+    assert cluster.play("upgrade", **NEW).changed == 0
+    assert cluster.play("site").changed == 0
+    cluster.play("status")
+
+
+def test_a_budget_that_blocks_a_drain_is_named():
+    kube.apply(budget("web", 2))
+    node = next(iter(kube.placed("web", 2)))
+    assert (
+        "The disruption budget web needs 2 healthy pods"
+        in cluster.refused("remove_node", stowage_node=node, drain_timeout="5s").error
+    )
+    kube("delete", "poddisruptionbudget/web")
+    cluster.play("remove_node", stowage_node=node)
+    assert node not in cluster.addresses()

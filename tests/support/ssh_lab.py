@@ -1,0 +1,97 @@
+"""The machines of the `ssh` scenario. Run as a module, with `create` or `destroy`."""
+
+import json
+import shutil
+import sys
+
+from . import images, runner
+from .hosts import Hosts, address
+from .kube import inside, sh
+from .mirror import Mirror
+
+NAME = "molecule-ssh"
+MIRROR = f"{NAME}-50"
+#: This worker is on a subnet of its own, behind a router, with a second interface for SSH.
+FAR, FAR_ADDRESS = f"{NAME}-3", "198.18.7.2"
+
+
+def machines():
+    return Hosts(NAME)
+
+
+def add_hosts(*numbers):
+    added = machines().start(images.bare(), *numbers)
+    for host in added:
+        Mirror(MIRROR).use_for_apt(host)
+        if host != FAR:
+            route_to_far(host)
+            if FAR in sh("docker", "ps") and FAR not in added:
+                route_from_far(host)
+    return added
+
+
+def route_to_far(host):
+    inside(host, "ip", "route", "replace", "198.18.7.0/24", "via", address(MIRROR))
+
+
+def route_from_far(host):
+    inside(FAR, "ip", "route", "replace", address(host), "via", "198.18.7.1")
+
+
+def _put_behind_router(near):
+    pid = str(json.loads(sh("docker", "inspect", FAR))[0]["State"]["Pid"])
+    router = str(json.loads(sh("docker", "inspect", MIRROR))[0]["State"]["Pid"])
+    sh("ip", "link", "add", "far", "netns", router, "type", "veth", "peer", "name", "eth1", "netns", pid)
+    for container, device, own in ((MIRROR, "far", "198.18.7.1"), (FAR, "eth1", FAR_ADDRESS)):
+        inside(container, "ip", "address", "add", f"{own}/24", "dev", device)
+        inside(container, "ip", "link", "set", device, "up")
+    inside(MIRROR, "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward")
+    for host in near:
+        route_from_far(host)
+
+
+def inventory(control_plane, workers, per_host=None, **variables):
+    mirror = Mirror(MIRROR)
+    variables = {
+        "cluster_name": NAME,
+        "kube_download_url": mirror.url,
+        "kube_image_repo": mirror.registry,
+        "registry_mirrors": {
+            mirror.registry: [f"http://{mirror.registry}"],
+            "docker.io": [f"http://{mirror.registry}"],
+        },
+        # The mirror has only the etcd and the CoreDNS of the built source.
+        "kubeadm_cluster_configuration": {
+            "etcd": {"local": {"imageTag": "3.5.16-0"}},
+            "dns": {"imageTag": "v1.8.4"},
+            "apiServer": {"extraArgs": {"event-ttl": "2h"}},
+        },
+        "kubeadm_kubelet_configuration": {"maxPods": 77},
+        **variables,
+    }
+    far = {"ip": FAR_ADDRESS, "node_labels": {"site": "far"}, "node_taints": ["far=yes:PreferNoSchedule"]}
+    names = [[f"{NAME}-{number}" for number in numbers] for numbers in (control_plane, workers)]
+    return machines().inventory(*names, per_host={FAR: far, **(per_host or {})}, **variables)
+
+
+def create():
+    machines().create_network()
+    Mirror.start(machines()).add_release("1.34.3")
+    first, second, _ = add_hosts(1, 2, 3)
+    _put_behind_router([first, second])
+    # As unattended-upgrades does on a machine that has just booted.
+    hold = (
+        "import fcntl, time; f = open('/var/lib/dpkg/lock-frontend', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); "
+        "time.sleep(40)"
+    )
+    inside(second, "systemd-run", "python3", "-c", hold)
+    shutil.copy(inventory([1], [2, 3]), runner.home() / "inventory.yml")
+
+
+def destroy():
+    machines().remove()
+    shutil.rmtree(runner.home(), ignore_errors=True)
+
+
+if __name__ == "__main__":
+    {"create": create, "destroy": destroy}[sys.argv[1]]()
