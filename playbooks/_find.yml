@@ -13,4 +13,7 @@
             rolespec_validate: false
       rescue:
         - name: Report the failure
-          ansible.builtin.import_tasks: tasks/report_failure.yml
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.report
+            tasks_from: failure
+            rolespec_validate: false

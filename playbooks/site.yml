@@ -23,7 +23,10 @@
             rolespec_validate: false
       rescue:
         - name: Report the failure
-          ansible.builtin.import_tasks: tasks/report_failure.yml
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.report
+            tasks_from: failure
+            rolespec_validate: false
 
 - name: Roll out the scheduler profiles
   hosts: "{{ query('stowage.kubeadm._hosts', 'control_plane') }}"
@@ -38,7 +41,12 @@
             rolespec_validate: false
       rescue:
         - name: Report the failure
-          ansible.builtin.import_tasks: tasks/report_failure.yml
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.report
+            tasks_from: failure
+            rolespec_validate: false
 
     - name: Report the result
-      ansible.builtin.import_tasks: tasks/report.yml
+      ansible.builtin.import_role:
+        name: stowage.kubeadm.report
+        rolespec_validate: false

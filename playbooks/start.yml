@@ -19,7 +19,12 @@
             rolespec_validate: false
       rescue:
         - name: Report the failure
-          ansible.builtin.import_tasks: tasks/report_failure.yml
+          ansible.builtin.import_role:
+            name: stowage.kubeadm.report
+            tasks_from: failure
+            rolespec_validate: false
 
     - name: Report the result
-      ansible.builtin.import_tasks: tasks/report.yml
+      ansible.builtin.import_role:
+        name: stowage.kubeadm.report
+        rolespec_validate: false

@@ -22,7 +22,7 @@ Set these in the inventory, in a play or with `-e`. Give lists and mappings to `
 `-e @FILE`. A relative path is looked for in the working directory, then beside the playbook.
 
 Each variable is listed under the role that owns it, and other roles read it too: `upgrade` and `validate` take
-`kube_version`, for one. Those of `target` apply to every playbook that acts on a cluster.
+`kube_version`, for one. Those of `target` and `report` apply to every playbook that acts on a cluster.
 """
 
 

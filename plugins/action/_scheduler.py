@@ -186,7 +186,7 @@ class ActionModule(SchedulerSteps):
         spared = [host for host in self.play_hosts if host not in undone + stuck]
         parts = [f"The previous configuration is back on {', '.join(undone)}."] * bool(undone)
         parts += [
-            f"{', '.join(stuck)} could not be confirmed; a node that we lose undoes an unproved change by itself."
+            f"{', '.join(stuck)} could not be confirmed; unless it reboots, such a node undoes the change by itself."
         ] * bool(stuck)
         parts += [f"Not touched: {', '.join(spared)}."] * bool(spared)
         advice = "Check with status.yml, then run again." if stuck else "Mend the cause and run again."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ._api import ADMIN_CONF, Api
+from ._api import ADMIN_CONF, Api, annotation
 from ._errors import StowageError
 from ._system import attempt, poll, tail
 
@@ -79,7 +79,7 @@ def install(addons: dict[str, Any]) -> bool:
 def node_patch(node: dict[str, Any], labels: dict[str, str], taints: list[dict[str, str]]) -> dict[str, Any] | None:
     """What gives a node these labels and taints, and takes away those that an earlier run gave it."""
     metadata = node["metadata"]
-    managed = json.loads(metadata.get("annotations", {}).get(_MANAGED, '{"labels": [], "taints": []}'))
+    managed = annotation(node, _MANAGED) or {"labels": [], "taints": []}
     wanted = {"format_version": 1, "labels": sorted(labels), "taints": sorted([t["key"], t["effect"]] for t in taints)}
     present = node["spec"].get("taints") or []
     kept = [taint for taint in present if [taint["key"], taint["effect"]] not in managed["taints"] + wanted["taints"]]

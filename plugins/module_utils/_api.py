@@ -15,7 +15,7 @@ from typing import Any, Iterator
 from urllib.parse import urlencode, urlsplit
 
 from ._errors import StowageError
-from ._files import read, read_text
+from ._files import FORMAT_VERSION, check_format, read, read_text
 from ._system import run
 
 ADMIN_CONF = "/etc/kubernetes/admin.conf"
@@ -192,6 +192,13 @@ class Api:
 def condition(item: dict[str, Any], kind: str) -> dict[str, Any]:
     """An object's status condition of that type, or {}."""
     return next((found for found in item.get("status", {}).get("conditions") or [] if found["type"] == kind), {})
+
+
+def annotation(item: dict[str, Any], name: str) -> dict[str, Any]:
+    """One of Stowage's own versioned annotations, or {}."""
+    found = dict(json.loads(item["metadata"].get("annotations", {}).get(name, "{}")))
+    check_format(found.get("format_version", FORMAT_VERSION), f"The annotation {name}")
+    return found
 
 
 def is_ready(item: dict[str, Any]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, Iterable, Sequence
 
-from ._api import Api, ApiError, is_ready
+from ._api import Api, ApiError, annotation, is_ready
 from ._system import wait_until_no
 from ._workloads import UNFINISHED
 
@@ -54,9 +54,9 @@ def cordon(api: Api, name: str) -> None:
 
 def uncordon(api: Api, name: str) -> None:
     """Unless it was cordoned before we came."""
-    mark = api.request("GET", f"{_NODES}/{name}")["metadata"].get("annotations", {}).get(DRAINING)
+    mark = annotation(api.request("GET", f"{_NODES}/{name}"), DRAINING)
     if mark:
-        spec = {"unschedulable": json.loads(mark)["was_cordoned"] or None}
+        spec = {"unschedulable": mark["was_cordoned"] or None}
         api.request("PATCH", f"{_NODES}/{name}", {"metadata": {"annotations": {DRAINING: None}}, "spec": spec})
 
 

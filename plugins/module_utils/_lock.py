@@ -9,7 +9,7 @@ import threading
 import time
 from typing import Any, Iterator
 
-from ._api import Api, ApiError
+from ._api import Api, ApiError, annotation
 from ._errors import StowageError
 
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
@@ -38,7 +38,7 @@ def _holder(api: Api, lease: dict[str, Any] | None) -> dict[str, Any] | None:
     if not lease or not left:
         return None
     identity = lease["spec"]["holderIdentity"]
-    said = json.loads(lease["metadata"].get("annotations", {}).get(_HOLDER, "{}"))
+    said = annotation(lease, _HOLDER)
     return {"who": identity, **said, "id": identity, "seconds_left": left}
 
 

@@ -79,6 +79,11 @@ def _inventory_was_named(sources: Sequence[str]) -> bool:
     return bool(sources) and (origin != "default" or on_command_line)
 
 
+def check_named(first: Node, variables: Variables) -> None:
+    if not first.container and variables.given("cluster_name") is None:
+        raise StowageError("Building on SSH hosts needs an explicit name. Set cluster_name in the inventory.")
+
+
 def find_target(
     playbook: str,
     whole: bool,
@@ -94,8 +99,8 @@ def find_target(
     if hosts:
         nodes = _listed_nodes(inventory, groups, variables, variables_of, whole)
         variables = variables_of(nodes[0].name)
-        if playbook == "site" and not nodes[0].container and variables.given("cluster_name") is None:
-            raise StowageError("Building on SSH hosts needs an explicit name. Set cluster_name in the inventory.")
+        if playbook == "site":
+            check_named(nodes[0], variables)
     elif _inventory_was_named(sources) and not empty_on_purpose:
         raise StowageError(
             f"The inventory {inventory} yields no hosts. Check its path and its syntax with `ansible-inventory "
@@ -156,7 +161,7 @@ def _listed_nodes(
 
 def _local_nodes(playbook: str, name: str, engine: Engine, variables: Variables) -> list[Node]:
     found = members(engine, name)
-    if playbook == "site":
+    if playbook in ("site", "playbook"):  # The user's own may go on to create it.
         return wanted_nodes(name, found, variables.given("control_plane_count"), variables.given("worker_count"))
     if not found and playbook != "destroy":
         raise StowageError(

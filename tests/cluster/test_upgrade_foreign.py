@@ -78,6 +78,9 @@ def test_held_packages_and_plain_binaries_are_replaced_and_a_hand_made_config_is
         guide = (runner.ROOT / "docs/upgrades.md").read_text().partition("## Restoring from the backup")[2]
         names = {"BACKUP": run.report["backup"]["folder"], "NAME": cluster.node_name(first), "ADDRESS": address(first)}
         names["MEMBERS"] = f"{names['NAME']}=https://{names['ADDRESS']}:2380"
+        put(first, "/etc/apt/sources.list.d/kubernetes.list", repository)
+        older = 'apt-get update && apt-get install --yes --allow-downgrades --allow-change-held-packages "$@"'
+        inside(first, "sh", "-c", older, "sh", "kubeadm=1.33.4-1.1", "kubelet=1.33.4-1.1")
         for block in re.findall(r"```sh\n(.*?)```", guide, re.S):
             inside(first, "env", *(f"{name}={value}" for name, value in names.items()), "bash", "-ec", block)
         eventually(lambda: "v1.33.4" in kube("get", "--raw=/version"))

@@ -1,13 +1,15 @@
 """Where pods land."""
 
+import yaml
 from ansible_collections.stowage.kubeadm.plugins.filter.spread import FilterModule
+from support import runner
 from support.kube import PACK, deployment, eventually, pod_spec
 
 
 def test_six_replicas_land_on_one_worker_with_the_profile_and_on_three_without(cluster, kube):
     with kube.having(deployment("stock", 6, pod_spec(cpu="200m"))):
         assert len(kube.placed("stock", 6)) == 3
-    with kube.having(deployment("packed", 6, pod_spec(PACK, "200m"))):
+    with kube.having(yaml.safe_load((runner.ROOT / "docs/packed.yaml").read_text())):  # The README's example.
         (node,) = kube.placed("packed", 6)
         assert "worker" in node
         assert f"default/packed: 6 replicas on {node}" in cluster.play("status", status_placement=True).summary

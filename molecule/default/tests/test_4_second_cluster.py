@@ -1,6 +1,5 @@
 """Another cluster beside this one, and destroy. One runs at a time, so that two cores are enough."""
 
-
 import yaml
 from support import runner
 from support.kube import PACK, inside, sh

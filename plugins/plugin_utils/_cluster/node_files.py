@@ -120,7 +120,7 @@ StartLimitIntervalSec=0
 [Service]
 Type=notify
 WorkingDirectory={_AGENT_HOME}
-ExecStart={_quoted(python, True)} -B -m stowage._agent {_AGENT_CONFIG}
+ExecStart={_quoted(python, True)} -B -m stowage._agent.main {_AGENT_CONFIG}
 Restart=always
 RestartSec=1
 

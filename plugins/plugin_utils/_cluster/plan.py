@@ -17,6 +17,7 @@ from .._docker.provision import published_api
 from .._rollout.cluster_configuration import WHAT, location_in
 from .._rollout.location import DEFAULT_LOCATION
 from .._steps import Steps
+from .._target import check_named
 from .._version import Version
 from .._yaml_edit import parse
 from . import kubeadm_config, preflight, wishes
@@ -72,6 +73,7 @@ def _creation_digest(steps: Steps) -> str:
 def describe(steps: Steps, hosts: Sequence[Host]) -> tuple[Cluster, Host]:
     """The cluster as it is or is to be, and its lead. Raises with every reason why it cannot be built."""
     target, lead = steps.target, _lead(hosts)
+    check_named(lead.node, steps.vars_of(lead.node.name))
     own = network.find(target.docker, target.name) if target.engine else None
     settings = resolve(target.name, steps.vars, target.is_local, _stored_settings(steps, lead, own))
     if own and not lead.has_begun and len(target.control_plane) > 1:

@@ -14,7 +14,7 @@ from .fitness import manifest_problem
 from .planner import is_same_config
 from .view import View
 
-_MEND = "Run scheduler.yml with -e scheduler_profiles=[]"
+_MEND = "Run scheduler.yml with -e 'scheduler_profiles=[]'"
 _WARNING_DAYS = 30
 
 

@@ -70,7 +70,7 @@ def node_problems(nodes: Sequence[UpgradeNode], overview: Mapping[str, Any], wan
 
 
 def scheduler_problems(views: Sequence[View], wanted: Version, extra_plugins: Collection[str]) -> Iterator[str]:
-    mend = "Run scheduler.yml with -e scheduler_profiles=[] first."
+    mend = "Run scheduler.yml with -e 'scheduler_profiles=[]' first."
     if difference := differences([view.config for view in views]):
         yield f"The schedulers' files disagree, and kubeadm-config can name only one. {mend}\n{difference.rstrip()}"
         return

@@ -50,6 +50,3 @@ argument_specs:
         type: str
         choices: [ssh, container]
         default: ssh
-      stowage_report_file:
-        description: A file on the controller to which the result is written as JSON, on failure too.
-        type: path

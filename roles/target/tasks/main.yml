@@ -2,7 +2,7 @@
 - name: Find the cluster
   stowage.kubeadm._run:
     step: find
-    playbook: "{{ _stowage_playbook | default('site') }}"
+    playbook: "{{ _stowage_playbook | default('playbook') }}"
   run_once: true
   register: __target_found
 

@@ -5,16 +5,16 @@
     - name: Summarize and write the report
       stowage.kubeadm._run:
         step: report
-        failure: "{{ _report_failure | default('') }}"
-      register: _report_result
+        failure: "{{ __report_failure | default('') }}"
+      register: __report_result
 
     - name: Hand the report to ansible-runner and AWX
       ansible.builtin.set_stats:
         data:
-          stowage: "{{ _report_result.report }}"
+          stowage: "{{ __report_result.report }}"
         aggregate: false
 
     - name: Stowage stopped
       ansible.builtin.fail:
-        msg: "{{ _report_result.failure }}"
-      when: _report_result.report.failed
+        msg: "{{ __report_result.failure }}"
+      when: __report_result.report.failed

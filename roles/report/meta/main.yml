@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: End a run with its summary and report
+dependencies: []
