@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import base64
+import codecs
 import contextlib
+import copy
 import os
+import re
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
@@ -13,12 +16,15 @@ from typing import Any
 import yaml
 
 from ..module_utils._errors import StowageError
-from ..module_utils._files import load_record, read, read_text, save_record, write
+from ..module_utils._files import load_record, read, save_record, write
 from ._certificates import fingerprint
 from ._yaml_edit import child, edit, parse
 
 _SECTIONS = ("clusters", "users", "contexts")
 _EMPTY = "apiVersion: v1\nkind: Config\n"
+_NOTHING = re.compile(r"\s*(?:---|\.\.\.|null|~|\{\s*\})?\s*(?:#.*)?")
+_MEND = "Mend it, or set kubeconfig_merge=false."
+_RECORD = "cluster.json"
 
 
 def context_name(cluster: str) -> str:
@@ -42,20 +48,37 @@ def document(cluster: str, server: Mapping[str, str], credentials: Mapping[str, 
     }
 
 
+def _read(path: Path) -> tuple[str, str]:
+    """A file's text and encoding. kubectl reads UTF-16 too, which PowerShell writes."""
+    try:
+        content = read(path) or b""
+        marked = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+        encoding = marked.get(content[:2], "utf-8")
+        return content.decode(encoding), encoding
+    except OSError as error:
+        raise StowageError(f"{path} cannot be read: {error.strerror}. {_MEND}") from None
+    except UnicodeDecodeError:
+        raise StowageError(f"{path} is neither UTF-8 nor UTF-16. {_MEND}") from None
+
+
+def _lines(text: str) -> list[str]:
+    return text.removeprefix("\ufeff").splitlines()
+
+
 def _load(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    if not any(line.strip() and not line.lstrip().startswith("#") for line in text.splitlines()):
+    text = _read(path)[0]
+    if all(map(_NOTHING.fullmatch, _lines(text))):
         return {}
     try:
         found = parse(text, str(path))
     except StowageError as error:
-        raise StowageError(f"{error}. Mend it, or set kubeconfig_merge=false.") from None
+        raise StowageError(f"{error}. {_MEND}") from None
     for section in _SECTIONS:
         entries = found.get(section) or []
-        if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-            raise StowageError(
-                f"{path} is no kubeconfig: {section} is not a list of entries. Mend it, or set kubeconfig_merge=false."
-            )
+        if not isinstance(entries, list) or not all(
+            isinstance(entry, dict) and isinstance(entry.get(section[:-1]) or {}, dict) for entry in entries
+        ):
+            raise StowageError(f"{path} is no kubeconfig: {section} is not a list of entries. {_MEND}")
     return found
 
 
@@ -67,7 +90,7 @@ def _authority(entry: Mapping[str, Any] | None) -> str:
     """The fingerprint of a cluster entry's CA, or "" if it holds none."""
     try:
         return fingerprint(base64.b64decode(((entry or {}).get("cluster") or {}).get("certificate-authority-data", "")))
-    except (StowageError, ValueError):
+    except (StowageError, ValueError, TypeError):
         return ""
 
 
@@ -75,7 +98,7 @@ class ClusterFolder:
     def __init__(self, folder: str, cluster: str) -> None:
         self.path, self._cluster = Path(folder), cluster
         self.kubeconfig, self.kubectl = self.path / "kubeconfig", self.path / "kubectl"
-        self._record = self.path / "cluster.json"
+        self._record = self.path / _RECORD
 
     @property
     def is_local(self) -> bool:
@@ -95,14 +118,13 @@ class ClusterFolder:
         return not all(authority and authority in authorities for authority in found)
 
     def save(self, config: Mapping[str, Any], engine: str | None, kubectl: Path | None) -> bool:
+        authority = _authority(config["clusters"][0])
+        if self.is_anothers([authority]):
+            raise StowageError(f"{self.kubeconfig} holds the credentials of another cluster, and was left alone.")
         self.path.mkdir(parents=True, exist_ok=True)
-        if {*self.path.iterdir()} <= {
-            self.kubeconfig,
-            self.kubectl,
-            self._record,
-        }:  # Never the mode of a shared folder.
+        if {*self.path.iterdir()} <= {self.kubeconfig, self.kubectl, self._record}:  # Never a shared folder's mode.
             self.path.chmod(0o700)
-        record = {"name": self._cluster, "engine": engine, "authority": _authority(config["clusters"][0])}
+        record = {"name": self._cluster, "engine": engine, "authority": authority}
         changed = save_record(self._record, record)
         if (
             kubectl
@@ -115,9 +137,8 @@ class ClusterFolder:
 
     def remove(self) -> bool:
         """Only Stowage's own files, and the folder if that empties it."""
-        ours = [path for path in (self.kubeconfig, self._record) if path.exists()] + [
-            self.kubectl
-        ] * self.kubectl.is_symlink()
+        ours = [path for path in (self.kubeconfig, self._record) if path.exists()]
+        ours += [self.kubectl] * self.kubectl.is_symlink()
         for path in ours:
             path.unlink()
         with contextlib.suppress(OSError):
@@ -145,41 +166,70 @@ def _kubectl_lock(path: Path) -> Iterator[None]:
         lock.unlink()
 
 
+def _is_a_clusters_own(path: Path) -> bool:
+    return path.resolve().name == "kubeconfig" and path.resolve().with_name(_RECORD).exists()
+
+
 class UserKubeconfig:
     """The files that the user's kubectl reads."""
 
     def __init__(self, cluster: str, own: Path) -> None:
         listed = [Path(part).expanduser() for part in os.environ.get("KUBECONFIG", "").split(os.pathsep) if part]
         self._name = context_name(cluster)
-        self.paths = [path for path in listed or [Path.home() / ".kube/config"] if path.resolve() != own.resolve()]
+        default = Path.home() / ".kube/config"
+        # The summary has people export a cluster's own file, which must go on holding that cluster alone.
+        exported = [path for path in listed if path.resolve() == own.resolve() or _is_a_clusters_own(path)]
+        self.paths = [
+            path
+            for path in dict.fromkeys(listed or [default])
+            # KUBECONFIG=/dev/null is a way to have none, and a device must not be replaced with a file.
+            if path not in exported and path.resolve() != own.resolve() and (path.is_file() or not path.exists())
+        ]
+        #: Where the context went before that export.
+        self._hidden = [default] if exported and default.is_file() and default.resolve() != own.resolve() else []
+
+    def _holds(self, path: Path) -> bool:
+        return any(_entry(_load(path), section, self._name) for section in _SECTIONS)
+
+    def _is_ours(self, path: Path, authorities: Collection[str | None]) -> bool:
+        authority = _authority(_entry(_load(path), "clusters", self._name))
+        return bool(authority) and authority in authorities
 
     def holders(self) -> list[Path]:
-        return [path for path in self.paths if any(_entry(_load(path), section, self._name) for section in _SECTIONS)]
+        return list(filter(self._holds, self.paths))
 
     def anothers(self, authorities: Collection[str | None]) -> list[Path]:
         """The files in which our name stands for a cluster with none of those CAs."""
-        found = {path: _authority(_entry(_load(path), "clusters", self._name)) for path in self.holders()}
-        return [path for path, authority in found.items() if not authority or authority not in authorities]
+        return [path for path in self.holders() if not self._is_ours(path, authorities)]
 
     def _edit(self, path: Path, change: Callable[[Any], object]) -> bool:
-        def edited() -> str:
-            return edit(read_text(path) if _load(path) else read_text(path) + _EMPTY, str(path), change)
+        def edited() -> bytes:
+            text, encoding = _read(path)
+            if not _load(path):
+                comments = [line for line in _lines(text) if line.lstrip().startswith("#")]
+                text, encoding = "\n".join([*comments, _EMPTY]), "utf-8"
+            return edit(text, str(path), change).encode(encoding)
 
-        if edited() == read_text(path):
+        if edited() == read(path):
             return False
-        with _kubectl_lock(path):
-            return write(path, edited().encode())
+        try:
+            with _kubectl_lock(path):
+                return write(path, edited())
+        except OSError as error:
+            raise StowageError(f"{path} cannot be written: {error.strerror}. {_MEND}") from error
 
     def merge(self, config: Mapping[str, Any], make_current: bool) -> bool:
         if not self.paths:
             return False
+        for path in self.anothers([_authority(config["clusters"][0])]):
+            raise StowageError(f"{path} has entries named {self._name} for another cluster, and was left alone.")
         first = next((path for path in self.paths if path.exists()), self.paths[0])
 
         def add(theirs: Any) -> None:
             for section in _SECTIONS:
                 ours, present = config[section][0], _entry(theirs, section, self._name)
                 if present is None:
-                    child(theirs, section, []).append(ours)
+                    child(theirs, section, []).append(copy.deepcopy(ours))
                 else:  # A namespace or a proxy that the user has set stays.
                     child(present, section[:-1], {}).update(ours[section[:-1]])
 
@@ -199,8 +249,9 @@ class UserKubeconfig:
             if theirs.get("current-context") == self._name:
                 theirs["current-context"] = ""
 
-        foreign = self.anothers(authorities)
-        changed = [self._edit(path, drop) for path in self.holders() if path not in foreign]
-        if changed and not foreign:
-            changed += [self._edit(path, deselect) for path in self.paths if _load(path)]
-        return any(changed)
+        foreign, paths = self.anothers(authorities), [*self.paths, *self._hidden]
+        changed = [path for path in paths if self._is_ours(path, authorities) and self._edit(path, drop)]
+        for path in paths if changed and not foreign else ():
+            if _load(path) and not self._holds(path):
+                self._edit(path, deselect)
+        return bool(changed)
