@@ -32,8 +32,8 @@ def location_in(text: str) -> tuple[Location | None, bool]:
     """The file that a regenerated manifest would name, and whether it would be mounted."""
     document = parse(text, WHAT)
     try:
-        path = _path(document)
-        found = covering(path, _mounts(document)) if path else None
+        path, mounts = _path(document), _mounts(document)
+        found = covering(path, mounts) if path else None
     except (AttributeError, KeyError, TypeError) as error:
         raise StowageError(f"the scheduler section of {WHAT} is malformed") from error
     return found or (own_mount(path) if path else None), found is not None
@@ -74,6 +74,7 @@ def point_at(document: Any, location: Location | None) -> None:
 
 
 def pointed_at(text: str, location: Location | None) -> str:
+    location_in(text)  # It refuses a malformed section.
     return edit(text, WHAT, lambda document: point_at(document, location))
 
 

@@ -41,10 +41,11 @@ def covering(path: str, mounts: Iterable[Mount]) -> Location | None:
     """PATH as seen through the innermost mount that holds it, if one does."""
     if not posixpath.isabs(path):
         raise StowageError(f"the scheduler's --config={path} is not an absolute path. Make it one")
-    holding = [mount for mount in mounts if PurePosixPath(path).is_relative_to(mount.mount_path)]
+    real = PurePosixPath(posixpath.normpath(path))
+    holding = [mount for mount in mounts if real.is_relative_to(posixpath.normpath(mount.mount_path))]
     if not holding:
         return None
-    mount = max(holding, key=lambda mount: len(mount.mount_path))
+    mount = max(holding, key=lambda mount: len(posixpath.normpath(mount.mount_path)))
     if mount.host_path is None:
         raise StowageError(f"the scheduler's {path} is in the volume {mount.name}, which is not a path of the node")
     return Location(path, mount)

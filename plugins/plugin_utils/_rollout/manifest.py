@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from typing import Any
 
 from ...module_utils._errors import StowageError
-from ...module_utils._flags import flag, without_flag
+from ...module_utils._flags import flag
 from .._version import Version
 from .._yaml_edit import child, edit, parse
 from .location import Location, Mount, covering, own_mount, unused_name
@@ -28,7 +29,8 @@ def _container(pod: Any) -> Any:
 
 
 def _is_program(word: str) -> bool:
-    return posixpath.basename(word) == "kube-scheduler"
+    """Not a wrapper's --log-file=/var/log/kube-scheduler, nor a shell's script that ends with the name."""
+    return bool(re.fullmatch(r"(?!-)(?:\S*/)?kube-scheduler", word))
 
 
 def _mounts(pod: Any) -> list[Mount]:
@@ -36,7 +38,7 @@ def _mounts(pod: Any) -> list[Mount]:
     found = []
     for mount in _container(pod).get("volumeMounts") or []:
         source = volumes.get(mount["name"], {})
-        path = source.get("path")
+        path = None if mount.get("subPathExpr") else source.get("path")
         if path and mount.get("subPath"):
             found.append(Mount(mount["name"], posixpath.join(path, mount["subPath"]), mount["mountPath"], ""))
         else:
@@ -51,6 +53,8 @@ class Manifest:
             self._text = content.decode()
             argv = _argv(_container(self._pod))
             self._mounts = _mounts(self._pod)
+            if not all(isinstance(each.mount_path, str) for each in self._mounts):
+                raise TypeError("mountPath")
         except (AttributeError, KeyError, TypeError, UnicodeDecodeError) as error:
             raise StowageError(f"{_WHAT} is not a pod that Stowage can read") from error
         start = next((index for index, word in enumerate(argv) if _is_program(word)), None)
@@ -92,12 +96,19 @@ class Manifest:
 
 def _drop_config(pod: Any, location: Location) -> None:
     container = _container(pod)
-    for key in ("command", "args"):
-        if container.get(key):
-            container[key][:] = without_flag(container[key], "config")
-    if location.mount.mount_path == location.path:  # A folder may hold other things.
-        for parent, key in ((container, "volumeMounts"), (pod["spec"], "volumes")):
-            parent[key] = [each for each in parent.get(key) or [] if each["name"] != location.mount.name]
+    argv = _argv(container)
+    places = [(key, index) for key in ("command", "args") for index in range(len(container.get(key) or []))]
+    for at in reversed(range(len(argv))):
+        if argv[at].partition("=")[0] == "--config" or (at and argv[at - 1] == "--config"):
+            del container[places[at][0]][places[at][1]]
+    # Only the file's own mount goes. A folder may hold other things, and a volume may be mounted twice.
+    mounts = container.get("volumeMounts") or []
+    for at in reversed([at for at, mount in enumerate(mounts) if mount["mountPath"] == location.path]):
+        name = mounts.pop(at)["name"]
+        users = [*pod["spec"]["containers"], *(pod["spec"].get("initContainers") or [])]
+        if not any(mount["name"] == name for user in users for mount in user.get("volumeMounts") or []):
+            volumes = pod["spec"]["volumes"]
+            del volumes[[volume["name"] for volume in volumes].index(name)]
 
 
 def _add_config(pod: Any, location: Location) -> None:

@@ -55,6 +55,9 @@ def _node_plan(view: View, backup: Mapping[str, Any] | None, own: bool) -> NodeP
             f"{view.label}: {view.manifest_problem}, and it has no backup of this version. Mend it by hand."
         )
     location = old.location if old else view.location
+    if location and not old and files.get(location.on_node, b"") is None:
+        # The change left a spare copy there, and `kubeadm upgrade` has since made it the file that is loaded.
+        del files[location.on_node]
     content = files.get(location.on_node, view.content(location.on_node)) if location else None
     flags = old.flags if old and whole else view.manifest.flags
     try:
@@ -81,11 +84,11 @@ def plan_restore(views: Sequence[View]) -> Plan:
     change, record = change_to_restore(views), views[0].cluster["record"] or {}
     finished = record.get("change") == change
     backups = {view.host: view.facts["backups"].get(change) for view in views}
-    lent = next(filter(None, backups.values()), None)
+    lent = min(filter(None, backups.values()), key=lambda backup: MANIFEST not in backup["before"], default=None)
     nodes = []
     for view in views:
-        # A node that has joined since has no backup, and follows the others.
-        newer = finished and view.node not in record["nodes"]
+        # A node that has joined since, or was rebuilt under its old name, has no backup and follows the others.
+        newer = finished and (view.node not in record["nodes"] or view.node in record["changed_nodes"])
         nodes.append(_node_plan(view, backups[view.host] or (lent if newer else None), backups[view.host] is not None))
     if finished and lent is None and record["changed_nodes"]:
         raise StowageError(f"No control-plane node has the backup of the last change, {change}, any more.")
