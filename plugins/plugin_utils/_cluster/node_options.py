@@ -34,10 +34,14 @@ def _check_pair(where: str, key: str, value: str) -> None:
         raise StowageError(f"{where}: Kubernetes does not allow the value {value!r}.")
 
 
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+
+
 def parse_taint(where: str, given: str | Mapping[str, Any]) -> dict[str, str]:
     """KEY[=VALUE]:EFFECT, as kubectl and Kubespray write it, or a mapping as the API does."""
     if isinstance(given, Mapping):
-        key, value, effect = (str(given.get(field, "")) for field in ("key", "value", "effect"))
+        key, value, effect = (_text(given.get(field)) for field in ("key", "value", "effect"))
     else:
         pair, _, effect = str(given).rpartition(":")
         key, _, value = pair.partition("=")
@@ -62,17 +66,18 @@ def parse_bytes(where: str, text: str) -> int:
 
 
 def read_options(host: str, variables: Variables) -> NodeOptions:
-    labels = {
-        str(key): str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
-        for key, value in variables["node_labels"].items()
-    }
+    labels = {str(key): _text(value) for key, value in variables["node_labels"].items()}
     for key, value in labels.items():
         _check_pair(f"{host}: node_labels", key, value)
+    taints: dict[tuple[str, str], dict[str, str]] = {}
+    for taint in (parse_taint(f"{host}: node_taints", given) for given in variables["node_taints"]):
+        if taints.setdefault((taint["key"], taint["effect"]), taint) != taint:
+            raise StowageError(f"{host}: node_taints gives {taint['key']}:{taint['effect']} two values. Keep one.")
     cpus, memory = variables["container_cpus"], variables["container_memory"]
     return NodeOptions(
         variables["ip"],
         labels,
-        [parse_taint(f"{host}: node_taints", taint) for taint in variables["node_taints"]],
+        list(taints.values()),
         variables["kubelet_extra_args"],
         None if cpus is None else parse_millicores(f"{host}: container_cpus", cpus),
         None if memory is None else parse_bytes(f"{host}: container_memory", memory),

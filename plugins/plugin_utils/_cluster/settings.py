@@ -63,14 +63,23 @@ def parse_range(name: str, text: str, longest: int) -> str:
         raise StowageError(f"{name} must be an IPv4 range, such as 10.244.0.0/16: {error}.") from error
     if network.prefixlen > longest:
         raise StowageError(f"{name} {network} is too small. Give a /{longest} or larger.")
+    if any(network.overlaps(IPv4Network(other)) for other in ("0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/4")):
+        raise StowageError(f"{name} {network} has addresses that cannot be routed. Give a private range.")
     return str(network)
 
 
+def _repository(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+(:\d+)?(/[a-z0-9][a-z0-9._-]*)*/?", text, re.ASCII):
+        raise StowageError("kube_image_repo must be HOST[:PORT][/PATH], with no https:// and no password.")
+    return text.rstrip("/")
+
+
 def _balancer(value: Mapping[str, Any]) -> str:
-    address, port = str(value.get("address", "")), str(value.get("port", API_PORT))
-    if not re.fullmatch(r"[\w.-]+", address, re.ASCII) or not port.isdecimal() or not 0 < int(port) < 65536:
+    address, port = str(value.get("address") or ""), str(value.get("port", API_PORT))
+    valid = re.fullmatch(r"[\w.-]+:\d+", f"{address}:{port}", re.ASCII) and 0 < int(port) < 65536
+    if not valid or value.keys() - {"address", "port"}:
         raise StowageError("loadbalancer_apiserver needs an address and a port, as in {address: 10.0.0.5, port: 6443}.")
-    return f"{address}:{port}"
+    return f"{address}:{int(port)}"
 
 
 def _offline_by_environment() -> bool:
@@ -88,6 +97,8 @@ def resolve(name: str, variables: Variables, local: bool, stored: Mapping[str, A
         if local:
             raise StowageError("loadbalancer_apiserver is for SSH hosts. Container clusters get an HAProxy container.")
         given["loadbalancer_apiserver"] = _balancer(given["loadbalancer_apiserver"])
+    if "kube_image_repo" in given:
+        given["kube_image_repo"] = _repository(given["kube_image_repo"])
     for key, longest in (("kube_pods_subnet", 24), ("kube_service_addresses", 28)):
         if key in given:
             given[key] = parse_range(key, given[key], longest)

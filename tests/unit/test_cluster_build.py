@@ -1,0 +1,300 @@
+"""Decisions about building a cluster and removing a node."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import json
+import tomllib
+from typing import Any
+
+import pytest
+import yaml
+from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import (
+    kubeadm_config,
+    node_files,
+    preflight,
+    removal,
+)
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.node_options import read_options
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.node_setup import (
+    Cluster,
+    node_setup,
+    proxy_environment,
+)
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.preflight import Host
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.settings import resolve, resolve_version
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
+from cluster_facts import DEFAULT_PATH, SETTINGS, host, variables
+
+NEW, OLD = Version(1, 34, 3), Version(1, 30, 3)
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.delenv("STOWAGE_OFFLINE", raising=False)
+
+
+def joined(**changes: Any) -> dict[str, Any]:
+    record = {"state": "member", "name": "cp1", "address": "192.0.2.1", "control_plane": True}
+    return {"joined": True, "authority": "ca", "record": {**record, "cluster": SETTINGS.to_data(), **changes}}
+
+
+def test_a_cluster_keeps_what_it_was_created_with(monkeypatch: pytest.MonkeyPatch) -> None:
+    stored = dataclasses.replace(SETTINGS, kube_pods_subnet="10.8.0.0/16", loadbalancer_apiserver="lb.example:6443")
+    monkeypatch.setenv("STOWAGE_OFFLINE", "1")
+    same = {
+        "kube_pods_subnet": "10.8.0.0/255.255.0.0",
+        "loadbalancer_apiserver": {"address": "lb.example"},
+        "kube_image_repo": "registry.example/",
+    }
+    assert [resolve("prod", variables(**given), False, stored.to_data()) for given in ({}, same)] == [stored] * 2
+    with pytest.raises(StowageError, match=r"created with kube_pods_subnet=10\.8\.0\.0/16"):
+        resolve("prod", variables(kube_pods_subnet="10.244.0.0/16"), False, stored.to_data())
+
+
+def test_defaults_follow_the_provider() -> None:
+    assert [resolve("c", variables(), local, {}).kube_source for local in (True, False)] == ["built", "upstream"]
+    assert (SETTINGS.endpoint, SETTINGS.dns_address) == ("10.96.255.255:6443", "10.96.0.10")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *(("kube_pods_subnet", each) for each in ("10.96.5.0/24", "10.1.0.1/16", "10.1.0.0/25", "fd00::/48", "")),
+        ("kube_pods_subnet", "127.0.0.0/16"),
+        ("kube_service_addresses", "172.0.0.0/11"),
+        ("kube_service_addresses", "10.1.0.0/29"),
+        ("kube_image_repo", "https://registry.example"),
+        ("kube_image_repo", "me:hunter2@registry.example"),
+        ("loadbalancer_apiserver", {"address": None}),
+        ("loadbalancer_apiserver", {"address": "lb:6443"}),
+        ("loadbalancer_apiserver", {"address": "lb", "port": 65536}),
+        ("loadbalancer_apiserver", {"address": "lb", "prot": 8443}),
+    ],
+)
+def test_a_bad_setting_is_named(name: str, value: Any) -> None:
+    with pytest.raises(StowageError, match=name) as caught:
+        resolve("c", variables(**{name: value}), False, {})
+    assert "hunter2" not in str(caught.value)
+
+
+def test_site_never_changes_a_running_version() -> None:
+    assert [resolve_version("c", variables(kube_version=given), OLD) for given in (None, "v1.30.3")] == [OLD, OLD]
+    for given, words in (("1.30.4", r"upgrade\.yml"), (1.3, "all three numbers"), ("1.24.9", "too old")):
+        with pytest.raises(StowageError, match=words):
+            resolve_version("c", variables(kube_version=given), OLD)
+
+
+def test_node_options_as_people_write_them() -> None:
+    taints = [
+        "a=b:NoSchedule",
+        "a=b:NoSchedule",
+        "x.io/c=:NoExecute",
+        {"key": "d", "value": True, "effect": "NoExecute"},
+    ]
+    taints.append({"key": "e", "value": None, "effect": "NoSchedule"})
+    given = variables(
+        node_labels={"ssd": True, "x.io/role": None, "rack": 7},
+        node_taints=taints,
+        container_cpus=1.1,
+        container_memory="1.5Gi",
+    )
+    options = read_options("n", given)
+    assert options.labels == {"ssd": "true", "x.io/role": "", "rack": "7"}
+    assert [(each["key"], each.get("value")) for each in options.taints] == [
+        ("a", "b"),
+        ("x.io/c", None),
+        ("d", "true"),
+        ("e", None),
+    ]
+    assert (options.millicores, options.memory) == (1100, 3 * 2**29)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *(("node_labels", each) for each in ({"a b": ""}, {"/a": ""}, {"a/b/c": ""}, {"a": "b c"}, {"a": "x" * 64})),
+        *(("node_taints", [each]) for each in ("a=b", ":NoSchedule", "a:noschedule", {"effect": "NoSchedule"})),
+        ("node_taints", ["a=1:NoSchedule", "a=2:NoSchedule"]),
+        *(("container_cpus", each) for each in ("0", "-1", "1,5", "0.1m")),
+        *(("container_memory", each) for each in ("4g", "4GB", "512m", "4096", "127Mi")),
+    ],
+)
+def test_a_bad_node_option_names_its_host(name: str, value: Any) -> None:
+    with pytest.raises(StowageError, match=f"^n: {name}"):
+        read_options("n", variables(**{name: value}))
+
+
+@pytest.mark.parametrize(
+    ("facts", "words"),
+    [
+        ({"joined": True, "listening": [6443]}, "Stowage did not build"),
+        (joined(cluster={"cluster_name": "other"}), 'member of the cluster "other"'),
+        (joined(control_plane=False), "joined as a worker"),
+        ({**joined(), "joined": False}, "reset by hand"),
+        ({**joined(), "given": {"ip": "192.0.2.9"}, "addresses": ["192.0.2.9"]}, "cannot be changed to 192.0.2.9"),
+        ({"distribution": "fedora"}, "it runs fedora"),
+        ({"distribution": "ubuntu", "release": "20.04"}, "older than 22.04"),
+        ({"systemd": False}, "systemd"),
+        ({"architecture": "armv7l"}, "armv7l"),
+        ({"given": {"ip": "192.0.2.9"}}, "no address 192.0.2.9"),
+        ({"address": "10.244.0.5"}, "lies in kube_pods_subnet"),
+        ({"memory": 2**30}, "1024 MiB of memory"),
+        ({"cpus": 1}, "one CPU"),
+        ({"free_disk": 0}, "free in /var"),
+        ({"listening": [2380]}, "port 2380"),
+        ({"etcd_data": True}, "another etcd's data"),
+        ({"given": {"container_cpus": 5}}, "more than the machine's 4"),
+    ],
+)
+def test_an_unfit_host_is_named_with_its_one_reason(facts: dict[str, Any], words: str) -> None:
+    (problem,) = preflight.problems([host(**facts)], SETTINGS, {})
+    assert problem.startswith("cp1: ") and words in problem
+
+
+def test_members_and_small_workers_are_fit() -> None:
+    hosts = [
+        host(**joined(), listening=[6443], etcd_data=True),
+        host("192.0.2.2", "192.0.2.2", False, cpus=1, memory=2**30, listening=[6443], release="", hostname="W1"),
+    ]
+    assert preflight.problems(hosts, SETTINGS, {"cp1": {"addresses": ["192.0.2.1"]}}) == []
+    assert hosts[1].name == "w1"
+
+
+def test_every_clash_between_hosts_is_named_at_once() -> None:
+    hosts = [host("A", "192.0.2.1"), host("a", "192.0.2.2"), host("b", "192.0.2.2"), host("c", "192.0.2.3")]
+    small = dataclasses.replace(SETTINGS, kube_pods_subnet="10.8.0.0/23")
+    name, address, taken, room = preflight.problems(hosts, small, {"gone": {"addresses": ["192.0.2.3"]}})
+    assert (name, address) == ("A and a have the same name, a.", "a and b have the same address, 192.0.2.2.")
+    assert "stowage_node=gone" in taken and "for 2 of the 4 nodes" in room
+
+
+def test_two_clusters_of_one_name_are_told_apart() -> None:
+    facts: dict[str, Any] = {**joined(name="cp2", address="192.0.2.2"), "authority": "another"}
+    other = host("cp2", "192.0.2.2", **facts)
+    assert preflight.problems([host(**joined()), other], SETTINGS, {}) == [
+        "cp2: it is a member of another cluster than cp1."
+    ]
+
+
+def test_ports_are_tried_only_where_a_host_is_new() -> None:
+    hosts = [host(**joined()), host("w1", control_plane=False), host("cp2")]
+    found = [[(other.node.name, port) for other, port in preflight.ports_to_reach(each, hosts)] for each in hosts[:2]]
+    assert found[0] == [("w1", 10250), *(("cp2", port) for port in (6443, 10250, 2379, 2380))]
+    assert found[1] == [("cp1", 6443), ("cp2", 6443)]
+    assert preflight.ports_to_reach(hosts[0], [hosts[0], host("cp2", **joined())]) == []
+
+
+def set_up(node: Host, *others: Host, **given: Any) -> tuple[dict[str, Any], dict[str, tuple[str, int]]]:
+    setup = node_setup(node, Cluster(SETTINGS, NEW, {}, [node, *others], None, {}), variables(**given))
+    return setup, {path: (base64.b64decode(text).decode(), mode) for path, (text, mode, _) in setup["files"].items()}
+
+
+def test_passwords_are_only_in_private_files() -> None:
+    url = "http://me:hunter2@proxy.example"
+    _, files = set_up(host(), https_proxy=url, registry_mirrors={"images.example": url})
+    assert [mode for text, mode in files.values() if "hunter2" in text] == [0o600] * 3
+
+
+def test_the_clusters_own_addresses_bypass_the_proxy() -> None:
+    setup, _ = set_up(host(), http_proxy="http://p", no_proxy=" .corp ,,localhost")
+    direct = setup["environment"]["NO_PROXY"].split(",")
+    assert direct[:2] == [".corp", "localhost"] and len(set(direct)) == len(direct)
+    assert {"10.244.0.0/16", "10.96.0.0/16", "10.96.255.255", ".cluster.local", "cp1", "192.0.2.1"} <= set(direct)
+    assert proxy_environment({"no_proxy": "a", "http_proxy": ""}, ["b"]) == {}
+
+
+def test_a_new_worker_changes_no_other_nodes_files() -> None:
+    worker = host("w1", "192.0.2.2", False)
+    assert set_up(host(), http_proxy="http://p") == set_up(host(), worker, http_proxy="http://p")
+
+
+def test_the_controllers_proxy_does_not_reach_an_ssh_host(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("https_proxy", "http://127.0.0.1:3128")
+    assert set_up(host())[0]["environment"] == {}
+
+
+def test_a_container_leaves_the_kernel_alone_and_reports_its_given_size() -> None:
+    node = host(is_container=True, nameservers=["127.0.0.11"], given={"container_cpus": 1, "container_memory": "2Gi"})
+    setup, files = set_up(node)
+    assert (setup["modules"], setup["sysctls"], setup["swap_off"]) == ([], {}, False)
+    assert not [path for path in files if "sysctl" in path or "modules-load" in path]
+    assert f"--system-reserved=cpu=3000m,memory={6 * 2**30}" in files["/etc/systemd/system/kubelet.service"][0]
+    assert json.loads(files["/etc/stowage/agent.json"][0])["dns_upstream"] == "127.0.0.11"
+
+
+def test_systemd_expands_nothing_in_the_users_words() -> None:
+    (unit,) = node_files.kubelet_files(['--a=5% $HOME "b"\nUser=c']).values()
+    assert r' "--a=5%% $$HOME \"b\"\nUser=c"' + "\n" in str(unit.content)
+    environment = node_files.proxy_files({"http_proxy": 'a"$b\\'})["/etc/stowage/kubelet-proxy.env"]
+    assert environment.content == 'http_proxy="a\\"\\$b\\\\"\n'
+
+
+def test_containerds_files_are_toml() -> None:
+    urls = ["https://b.example", "http://a.example:5000"]
+    files = node_files.containerd_files("r/pause:1", True, {"images.example:5000": urls})
+    config, mirrors = (tomllib.loads(str(file.content)) for file in files.values())
+    assert (config["plugins"]["io.containerd.grpc.v1.cri"]["sandbox_image"], [*mirrors["host"]]) == ("r/pause:1", urls)
+    for bad in ({"../a": urls}, {"a": "b.example"}, {"a": None}):
+        with pytest.raises(StowageError, match="registry_mirrors"):
+            node_files.containerd_files("", True, bad)
+
+
+@pytest.mark.parametrize("given", [{"profiling": False}, [{"name": "profiling", "value": False}]])
+def test_extra_arguments_take_the_versions_form_beside_the_schedulers_file(given: Any) -> None:
+    extra = {"scheduler": {"extraArgs": given}, "apiServer": {"certSANs": ["a", "b"]}}
+    untouched = json.dumps(extra)
+    old, new = (kubeadm_config.cluster_configuration(SETTINGS, each, ["a"], extra, True) for each in (OLD, NEW))
+    assert old["scheduler"]["extraArgs"] == {"profiling": "false", "config": DEFAULT_PATH}
+    assert new["scheduler"]["extraArgs"] == [{"name": k, "value": v} for k, v in old["scheduler"]["extraArgs"].items()]
+    assert (new["apiServer"]["certSANs"], json.dumps(extra)) == (["a", "b"], untouched)
+
+
+def test_a_worker_is_not_given_the_key_to_the_certificates() -> None:
+    worker, peer = (
+        kubeadm_config.join_configuration(host(control_plane=kind), NEW, {}, False) for kind in (False, True)
+    )
+    invitation = {"token": "the-token", "key": "the-key"}
+    assert "the-key" not in kubeadm_config.with_invitation(worker, invitation)
+    assert (
+        yaml.safe_load(kubeadm_config.with_invitation(peer, invitation))["controlPlane"]["certificateKey"] == "the-key"
+    )
+    assert "the-" not in json.dumps([worker, peer])
+    assert [len(each["nodeRegistration"]["taints"]) for each in (worker, peer)] == [0, 1]
+
+
+def etcd(states: str) -> list[dict[str, Any]]:
+    """A member is + if it is healthy, - if it is not, and l if it is a learner."""
+    return [
+        {"name": f"cp{at}", "addresses": [f"192.0.2.{at}"], "healthy": state != "-", "votes": state != "l"}
+        for at, state in enumerate(states)
+    ]
+
+
+@pytest.mark.parametrize("states", ["++", "+++", "-++", "+++-", "--+++", "l+"])
+def test_the_first_member_may_go(states: str) -> None:
+    members = etcd(states)
+    removal.check_quorum("cp0", members[0], members)
+    assert removal.etcd_member("cp0", [], members) is members[0]
+
+
+@pytest.mark.parametrize("states", ["+", "+l", "++-", "++-l", "+++--"])
+def test_the_first_member_must_stay(states: str) -> None:
+    members = etcd(states)
+    with pytest.raises(StowageError, match="quorum"):
+        removal.check_quorum("cp0", members[0], members)
+
+
+def test_a_member_that_never_started_is_found_by_its_address() -> None:
+    members = etcd("+-")
+    members[1]["name"] = ""
+    assert removal.etcd_member("cp1", ["192.0.2.1"], members) is members[1]
+    assert removal.etcd_member("w1", ["192.0.2.9"], members) is None
+
+
+def test_losing_data_is_opt_in() -> None:
+    removal.check_data(["a/b has no owner"], discard=True)
+    with pytest.raises(StowageError, match=r"a/b has no owner\n.*drain_discard_data=true"):
+        removal.check_data(["a/b has no owner"], discard=False)

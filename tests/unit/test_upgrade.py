@@ -1,0 +1,134 @@
+"""What an upgrade would wipe, and when it refuses to begin."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pytest
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.location import DEFAULT_LOCATION
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.manifest import Manifest
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._upgrade import refusals
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._upgrade.edits import lost_edits
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._upgrade.node import KUBELET_CONFIG, UpgradeNode
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._upgrade.plan import batches
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
+from cluster_facts import (
+    DEFAULT_PATH,
+    MANIFEST,
+    STOCK_MANIFEST,
+    ControlPlane,
+    certificate,
+    manifest_with,
+    scheduler_file,
+)
+
+NEXT = Version(1, 35, 0)
+FLAG = "    - --leader-elect=true\n"
+
+
+def lost(live: str | bytes, fresh: str | bytes = STOCK_MANIFEST) -> list[str]:
+    texts = [{"f": text if isinstance(text, str) else text.decode()} for text in (live, fresh)]
+    return lost_edits(*texts).get("f", [])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "edit"),
+    [
+        (FLAG, f"{FLAG}    - --token=hunter2\n", "the flag --token (dropped)"),
+        (FLAG, f"{FLAG}    args: [--token, hunter2]\n", "the flag --token (dropped)"),
+        (FLAG, f"{FLAG}    - --leader-elect=false\n", "the flag --leader-elect (reset)"),
+        (FLAG, "", "the flag --leader-elect (put back)"),
+        (FLAG, f"{FLAG}    env: [{{name: KEY, value: hunter2}}]\n", "the variable KEY (dropped)"),
+        (FLAG, f"{FLAG}    resources: {{limits: {{cpu: 1}}}}\n", "container resources.limits.cpu (dropped)"),
+        ("  hostNetwork", "  - {name: kms, args: [hunter2]}\n  hostNetwork", "the container kms (dropped)"),
+        ("      path: /etc/kubernetes", "      path: /srv", "the volume at /etc/kubernetes/scheduler.conf (reset)"),
+        ("registry.example", "own.example", "container image (reset)"),
+    ],
+)
+def test_a_hand_edit_is_named_without_its_value(old: str, new: str, edit: str) -> None:
+    assert lost(STOCK_MANIFEST.replace(old, new)) == [edit]
+
+
+def test_spelling_and_a_rollouts_marks_are_no_edits() -> None:
+    live = Manifest(STOCK_MANIFEST.encode()).edited(DEFAULT_LOCATION, "r1")
+    fresh = manifest_with("--config", DEFAULT_PATH, mounts={DEFAULT_PATH: DEFAULT_PATH, "/etc/pki": "/etc/pki"})
+    assert lost(live, fresh) == []
+    assert lost(manifest_with("--initial-cluster=a,b"), manifest_with("--initial-cluster=a")) == []
+
+
+def test_a_kubelets_own_settings_are_edits_even_when_false_or_zero() -> None:
+    assert lost("maxPods: 250\nfailSwapOn: false\nreadOnlyPort: 0\nlogging: {}", "maxPods: 110") == [
+        "maxPods (reset)",
+        "failSwapOn (dropped)",
+        "readOnlyPort (dropped)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("control_plane", "kubelets", "wanted", "words"),
+    [
+        ("1.33.4", "1.33.4", "1.34.3", ""),
+        ("1.34.3", "1.34.3", "1.34.3", ""),
+        ("1.33.4 1.34.3", "1.33.4", "1.34.3", ""),
+        ("1.34.9", "1.34.9", "1.34.10", ""),
+        ("1.34.3", "1.34.3", "1.34.2", "downgrade"),
+        ("1.33.4", "1.33.4 1.34.4", "1.34.3", "downgrade"),
+        ("1.32.3", "1.32.3", "1.34.3", "Upgrade to 1.33 first"),
+        ("1.33.4 1.34.3", "1.33.4", "1.35.0", "skips a minor"),
+        ("1.33.4", "1.32.3 1.33.4", "1.34.3", "kube_version=1.33.4 first"),
+    ],
+)
+def test_versions(control_plane: str, kubelets: str, wanted: str, words: str) -> None:
+    running, nodes = ([*map(Version.parse, text.split())] for text in (control_plane, kubelets))
+    found = [*refusals.version_problems(running, nodes, Version.parse(wanted))]
+    assert [words in problem for problem in found] == [True] * bool(words)
+
+
+def node_problems(listed: Any = None, overview: Any = None, **facts: Any) -> list[str]:
+    """The arguments are about the second of two nodes."""
+    fit: Any = {"authority": certificate("ca"), "kubelet_certificate": None, "method": "apt", "cgroup": 2, "files": {}}
+    sound = {"ready": True, "draining": False, "kubelet": "v1.34.3"}
+    cluster = {"nodes": {"a": sound, "b": sound | (listed or {})}, "unready": {}, "etcd": None} | (overview or {})
+    return [*refusals.node_problems([UpgradeNode("a", True, fit), UpgradeNode("b", True, fit | facts)], cluster, NEXT)]
+
+
+SICK = {"unready": {"etcd-b": "b"}, "etcd": [{"name": "b", "healthy": False}]}
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({}, []),
+        ({"authority": certificate("another")}, ["b is not a node of this cluster"]),
+        ({"kubelet_certificate": certificate("system:node:c")}, ["leaves out b", "not a node"]),
+        ({"method": "rpm"}, ["RPM"]),
+        ({"cgroup": 1}, ["cgroup v1"]),
+        ({"cgroup": 1, "files": {KUBELET_CONFIG: "failCgroupV1: false"}}, []),
+        ({"listed": {"ready": False}, "overview": SICK}, ["b is not Ready", "etcd-b", "etcd member b"]),
+        ({"listed": {"ready": False, "draining": True}, "overview": SICK}, []),
+        ({"overview": SICK, "files": {MANIFEST: STOCK_MANIFEST.replace("1.34.3", "1.35.0")}}, []),
+    ],
+)
+def test_an_unhealthy_node_blocks_unless_the_upgrade_stopped_there(changes: dict[str, Any], words: list[str]) -> None:
+    assert all(word in problem for word, problem in zip(words, node_problems(**changes), strict=True))
+
+
+def scheduler_problems(*files: tuple[str, bytes], **facts: Any) -> list[str]:
+    cluster = ControlPlane(len(files))
+    for machine, (path, content) in zip(cluster.machines.values(), files, strict=True):
+        machine.configure(path, content)
+        machine.facts = facts
+    return [*refusals.scheduler_problems(cluster.views(), Version(1, 29, 4), ())]
+
+
+def test_the_schedulers_file_must_be_one_that_the_new_version_will_load() -> None:
+    sound, old = scheduler_file("a"), scheduler_file("a", apiVersion="kubescheduler.config.k8s.io/v1beta3")
+    assert scheduler_problems(("/own.yaml", sound), ("/own.yaml", sound)) == []
+    assert "Set apiVersion: kubescheduler.config.k8s.io/v1 " in scheduler_problems(("/own.yaml", old))[0]
+    assert "disagree" in scheduler_problems(("/own.yaml", sound), ("/own.yaml", scheduler_file()))[0]
+    assert "cp2 keeps the scheduler's file elsewhere" in scheduler_problems((DEFAULT_PATH, sound), ("/b", sound))[0]
+    assert "not been loaded or proved" in scheduler_problems(("/own.yaml", sound), pending="run1")[0]
+
+
+def test_control_plane_nodes_go_alone_and_first() -> None:
+    assert batches(["a", "b"], ["x", "y", "z"], 2) == [["a"], ["b"], ["x", "y"], ["z"]]
