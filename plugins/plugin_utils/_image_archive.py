@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import lzma
 import tarfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,13 @@ from ._docker.engine import Engine
 from ._docker.images import image_id
 from ._names import near_matches
 
+_DAMAGED = (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError)
+
 
 def full_name(name: str) -> str:
     """As containerd spells it: nginx is docker.io/library/nginx:latest."""
+    if name.startswith("index.docker.io/"):
+        name = name.removeprefix("index.")
     first, slash, _ = name.partition("/")
     if not slash or not ("." in first or ":" in first or first == "localhost"):
         name = f"docker.io/{name}"
@@ -39,7 +45,7 @@ def _contents(archive: tarfile.TarFile) -> dict[str, str]:
             for tag in entry.get("RepoTags") or []
         }
     named = [
-        (entry.get("annotations", {}), entry["digest"])
+        (entry.get("annotations") or {}, entry["digest"])
         for entry in json.loads(_member(archive, "index.json"))["manifests"]
     ]
     names = [
@@ -54,8 +60,10 @@ def images_in(path: Path) -> dict[str, str]:
     try:
         with tarfile.open(path) as archive:
             found = _contents(archive)
-    except (tarfile.TarError, KeyError, ValueError, TypeError, AttributeError, EOFError) as error:
-        raise StowageError(f"{path} is not an image archive. Make one with `docker save`.") from error
+    except (*_DAMAGED, KeyError, ValueError, TypeError, AttributeError) as error:
+        raise StowageError(f"{path} is not an image archive, or is cut short. Make one with `docker save`.") from error
+    except OSError as error:
+        raise StowageError(f"{path} cannot be read: {error.strerror or error}.") from error
     if not found:
         raise StowageError(f"The image in {path} has no name for pods to use. Save it by its tag, and not by its id.")
     return found
@@ -86,5 +94,8 @@ def engine_image(engine: Engine, name: str) -> dict[str, str]:
 
 
 def save(engine: Engine, name: str, path: Path) -> None:
-    with engine.errors(f"save {name}"), open(path, "wb") as handle:
+    """PATH appears only once it is whole, since other nodes load it if it is there."""
+    partial = path.with_suffix(".partial")
+    with engine.errors(f"save {name}"), open(partial, "wb") as handle:
         handle.writelines(engine.api.get_image(full_name(name)))
+    partial.replace(path)

@@ -35,8 +35,12 @@ class Row:
 def _scheme(port: Mapping[str, Any]) -> str:
     if port["protocol"] != "TCP":
         return str(port["protocol"]).lower()
-    hints = {port.get("appProtocol"), *str(port.get("name", "")).split("-")}
+    hints = {str(port.get("appProtocol")).lower(), *str(port.get("name", "")).split("-")}
     return "https" if "https" in hints or (port["port"] in (443, 8443) and "http" not in hints) else "http"
+
+
+def _joined(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def rows(services: Sequence[Mapping[str, Any]], nodes: Mapping[str, Mapping[str, str]]) -> Iterator[Row]:
@@ -47,15 +51,16 @@ def rows(services: Sequence[Mapping[str, Any]], nodes: Mapping[str, Mapping[str,
                 *names, None, note=f"an alias of {service['externalName']}" if service["externalName"] else "no ports"
             )
         hosts = [
-            found.get("ExternalIP") or found["InternalIP"]
+            address
             for name, found in nodes.items()
-            if service["only_on"] is None or name in service["only_on"]
+            if (address := found.get("ExternalIP") or found.get("InternalIP") or found.get("Hostname"))
+            and (service["only_on"] is None or name in service["only_on"])
         ]
         for port in service["ports"] or []:
             row = Row(*names, port["port"], port.get("name", ""), port["protocol"], _scheme(port))
-            row.backends = [f"{address}:{port['port']}" for address in service["addresses"]]
+            row.backends = [_joined(address, port["port"]) for address in service["addresses"] if address]
             if not row.backends and port.get("nodePort"):
-                row.backends = [f"{host}:{port['nodePort']}" for host in hosts]
+                row.backends = [_joined(host, port["nodePort"]) for host in hosts]
                 row.note = (
                     "no load balancer address yet" * (service["type"] == "LoadBalancer")
                     if hosts

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
+import ipaddress
 import json
 import os
+import posixpath
 import re
 
 from ...module_utils._errors import StowageError
 from .._variables import Variables
 
-_PORT = re.compile(r"(?:(\d+\.\d+\.\d+\.\d+):)?(\d+):(\d+)(?:/(tcp|udp))?")
+_PORT = re.compile(r"(?:(\d+\.\d+\.\d+\.\d+):)?(\d+):(\d+)(?:/(tcp|udp))?", re.ASCII)
+# The node needs these for itself.
+_OWN_MOUNTS = ("/", "/run", "/tmp", "/var")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,6 +23,10 @@ class Port:
     address: str
     outside: int
     inside: str
+
+    def clashes_with(self, other: Port) -> bool:
+        same_address = self.address == other.address or "0.0.0.0" in (self.address, other.address)
+        return same_address and (self.outside, self.inside[-3:]) == (other.outside, other.inside[-3:])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,16 +43,26 @@ class NodeSpec:
 
 
 def read_spec(node: str, variables: Variables) -> NodeSpec:
-    environment = {str(name): _text(value) for name, value in variables["container_env"].items()}
+    environment = {str(name): _text(node, name, value) for name, value in variables["container_env"].items()}
     for name in environment:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise StowageError(f"{node}: container_env has the name {name!r}, which no environment variable can have.")
     mounts = [_mount(node, text) for text in variables["container_mounts"]]
-    return NodeSpec(environment, mounts, [_port(node, text) for text in variables["container_ports"]])
+    targets = [posixpath.normpath(target) for _, target, _ in mounts]
+    for target in targets:
+        if target in _OWN_MOUNTS or targets.count(target) > 1:
+            raise StowageError(f"{node}: container_mounts cannot use {target}: something else is mounted there.")
+    ports = [_port(node, text) for text in variables["container_ports"]]
+    for at, port in enumerate(ports):
+        if any(map(port.clashes_with, ports[:at])):
+            raise StowageError(f"{node}: container_ports publishes the port {port.outside} twice.")
+    return NodeSpec(environment, mounts, ports)
 
 
-def _text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def _text(node: str, name: object, value: object) -> str:
+    if isinstance(value, dict | list):
+        raise StowageError(f"{node}: container_env's {name} is not text. Put its value in quotes.")
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
 
 
 def _mount(node: str, text: str) -> tuple[str, str, bool]:
@@ -61,4 +79,8 @@ def _port(node: str, text: str) -> Port:
             f'{node}: container_ports has {text!r}. Write "[ADDRESS:]HOST_PORT:NODE_PORT[/udp]", in quotes, '
             "with ports from 1 to 65535."
         )
+    try:
+        ipaddress.IPv4Address(found[1] or 0)
+    except ValueError as error:
+        raise StowageError(f"{node}: container_ports has {text!r}, and {found[1]} is no address.") from error
     return Port(found[1] or "127.0.0.1", int(found[2]), f"{found[3]}/{found[4] or 'tcp'}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import http.client
 import platform
+import re
 import shutil
 import sys
 import time
@@ -16,7 +17,6 @@ from ansible.module_utils.urls import ConnectionError as UrlsError
 from ansible.module_utils.urls import open_url
 
 from ...module_utils._errors import StowageError
-from ...module_utils._system import tail
 from .._cache import cached
 from .._version import Version
 
@@ -25,8 +25,15 @@ GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
 _ATTEMPTS = 4
 
 
+def _shown(url: str) -> str:
+    """Without the password or token that a mirror's URL may hold."""
+    return re.sub(r"^(\w+://)?.*@", r"\1<hidden>@", url)
+
+
 def _download(url: str, path: Path) -> None:
-    shown = tail(url).strip()
+    shown = _shown(url)
+    if not re.match(r"(https?|file|ftp)://", url):
+        raise StowageError(f"kube_download_url must start with https:// or http://, and {shown} does not.")
     for attempt in range(1, _ATTEMPTS + 1):
         try:
             with open_url(url, timeout=60) as reply, open(path, "wb") as handle:
@@ -34,9 +41,16 @@ def _download(url: str, path: Path) -> None:
                 if handle.tell() < int(reply.headers.get("Content-Length") or 0):
                     raise http.client.HTTPException("the reply was cut short")
             return
-        except (OSError, ValueError, http.client.HTTPException, UrlsError) as error:
+        except (ValueError, http.client.InvalidURL) as error:
+            if isinstance(error, OSError):  # A certificate that is not trusted.
+                raise StowageError(f"Could not download {shown}: {error}") from error
+            # Not the error's own text, which quotes part of the URL.
+            raise StowageError(f"{shown} is not a valid URL. Check kube_download_url.") from None
+        except (OSError, http.client.HTTPException, UrlsError) as error:
             if isinstance(error, urllib.error.HTTPError) and error.code in (403, 404):
                 raise StowageError(f"There is no {shown}. Check kube_version and kube_download_url.") from error
+            if isinstance(error, urllib.error.HTTPError) and error.code == 401:
+                raise StowageError(f"{shown} needs a user and password. Check kube_download_url.") from error
             if attempt == _ATTEMPTS:
                 raise StowageError(f"Could not download {shown} in {_ATTEMPTS} attempts: {error}") from error
             time.sleep(2 ** (attempt - 2))
@@ -63,12 +77,10 @@ class Upstream:
             self._say(f"Downloading {name} {version}")
             _download(f"{url}.sha256", into / "sha256")
             _download(url, into / name)
-            published = (into / "sha256").read_text(errors="replace").split()[:1]
+            published = (into / "sha256").read_text(errors="replace").lower().split()[:1]
             with open(into / name, "rb") as handle:
                 if published != [hashlib.file_digest(handle, "sha256").hexdigest()]:
-                    raise StowageError(
-                        f"{tail(url).strip()} does not match its published checksum, so it was not used."
-                    )
+                    raise StowageError(f"{_shown(url)} does not match its published checksum, so it was not used.")
             (into / name).chmod(0o755)
 
         mirror = hashlib.sha256(self._url.encode()).hexdigest()[:12]
