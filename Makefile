@@ -21,7 +21,7 @@ check: .venv/development
 	yamllint --strict .
 	ansible-lint
 	mypy
-	mypy bench scripts
+	MYPYPATH=collections:.:tests mypy bench scripts
 	pytest -q tests/unit
 
 test: check

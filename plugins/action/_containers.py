@@ -35,7 +35,7 @@ class ActionModule(Steps):
         self.vars.check("container_nodes")
         provision = Provision(target, self.vars, self.vars_of)
         version = resolve_version(target.name, self.vars, self._running_version(provision))
-        wishes.check_all(self, version, [authority(target)])
+        wishes.check_all(self, provision.settings, version, [authority(target)])
         engine = target.docker
         for node in target.nodes:
             options = read_options(node.name, self.vars_of(node.name))

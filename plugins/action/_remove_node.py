@@ -72,8 +72,8 @@ class ActionModule(SchedulerSteps):
         node, facts = nodes.get(name), surveys[host] if host else {}
         addresses = node["addresses"] if node else [(facts.get("record") or {}).get("address", "")]
         member = removal.etcd_member(name, addresses, etcd)
-        if not (node or host or member):
-            raise StowageError(f"The cluster has no node {wanted}.{near_matches(wanted, {*nodes, *names})}")
+        if not (node or member or (host and ("error" not in facts or self.target.node(host).container))):
+            raise StowageError(f"The cluster has no node {wanted}.{near_matches(wanted, nodes)}")
         if facts.get("authority") and fingerprint(facts["authority"]) != fingerprint(surveys[operator]["authority"]):
             raise StowageError(
                 f"{host} belongs to another cluster than {operator}: their CAs differ. Check the inventory."
@@ -115,6 +115,9 @@ class ActionModule(SchedulerSteps):
             seconds = self.vars.seconds("drain_timeout")
             self.call("drain", me=self.me, nodes=[plan["name"]], seconds=seconds, evict=True, deadline=seconds + 300)
         if plan["member"]:
+            now = self.call("members")  # A drain takes a while.
+            for member in (each for each in now if each["id"] == plan["member"]):
+                removal.check_quorum(plan["name"], member, now)
             self.say(f"Removing the etcd member of {plan['name']}")
             self.call("expel", me=self.me, member=plan["member"], deadline=300)
         return {"changed": plan["registered"] or bool(plan["member"])}

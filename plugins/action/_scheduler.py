@@ -159,15 +159,20 @@ class ActionModule(SchedulerSteps):
                 log := self.call("leader_log", lease=work["lease"], deadline=30)
             ):
                 self.state.append("errors", f"{self.host}: kube-scheduler logged:\n{log}")
+        with contextlib.suppress(StowageError), self.state.turn("retract"):  # Another node may manage it.
             if texts := self.state.load("scheduler/persisting"):
                 self.call("retract", me=self.me, record=work["last_record"], deadline=60, **texts)
+                self.state.save("scheduler/persisting", None)
         return None
 
     def step_list_undo(self) -> Result:
-        """The reverse of the order, unless the proof failed: then the leader is what needs mending."""
+        """In reverse, so that the node which failed, or else the one that was changed last, is mended first."""
         touched = self.state.load("scheduler/touched", [])
-        began = touched or self.state.load("scheduler/unproved") or self.state.load("scheduler/persisting")
-        pending = self.orders["pending"] if began else []
+        pending = self.orders["pending"] if touched or self.state.load("scheduler/unproved") is not None else []
+        if self.state.load("scheduler/persisting"):
+            # kubeadm-config may name the file by now. Each node's guard finds out, and keeps or undoes its part.
+            self.state.append("scheduler/stuck", *touched, *pending)
+            return {"hosts": []}
         return {"hosts": list(dict.fromkeys([*reversed(touched), *pending]))}
 
     def step_undo(self) -> Result:

@@ -11,7 +11,7 @@ from ..plugin_utils._cluster import access, delivery
 from ..plugin_utils._rollout import planner
 from ..plugin_utils._scheduler_steps import SchedulerSteps
 from ..plugin_utils._sources import source
-from ..plugin_utils._steps import Result
+from ..plugin_utils._steps import Result, UnreachableError
 from ..plugin_utils._upgrade.edits import lost_edits
 from ..plugin_utils._upgrade.node import UpgradeNode
 from ..plugin_utils._upgrade.plan import make_plan
@@ -96,12 +96,17 @@ class ActionModule(SchedulerSteps):
 
     def step_compare(self) -> Result:
         """Once the upgrade has begun this has been weighed, and the old kubeadm can no longer tell."""
-        if self.plan["begun"]:
+        if self.plan["begun"] or not self._is_due:
             return {"skipped": True}
         mine = self.mine
-        fresh = self.call(
-            "regenerate", config=mine["regenerate"], patches=mine["patches"], proxies=mine["proxies"], deadline=600
-        )
+        options = {"config": mine["regenerate"], "patches": mine["patches"], "proxies": mine["proxies"]}
+        try:
+            fresh = self.call("regenerate", deadline=600, **options)
+        except UnreachableError:
+            raise
+        except StowageError as error:
+            self.state.append("upgrade/edits", f"  Any edits on {error}")
+            return None
         lines = [
             f"  {self.host}: {path}: {', '.join(edits)}" for path, edits in lost_edits(mine["files"], fresh).items()
         ]
@@ -152,7 +157,13 @@ class ActionModule(SchedulerSteps):
         if plan["begun"]:
             return {"skipped": True}
         snapshot = plan["stacked_etcd"] and self.host == plan["operator"]
-        folder = self.call("back_up", name=f"{self.me['id']}-from-{plan['from']}", snapshot=snapshot, deadline=1800)
+        folder = self.call(
+            "back_up",
+            version=plan["version"],
+            name=f"{self.me['id']}-from-{plan['from']}",
+            snapshot=snapshot,
+            deadline=1800,
+        )
         if self.host == plan["operator"]:
             where = f", and a verified etcd snapshot on {self.host}" * snapshot
             self.summarize(
@@ -212,8 +223,7 @@ class ActionModule(SchedulerSteps):
 
     def step_prove(self) -> Result:
         plan = self.plan
-        if self._is_due:
-            self.call("tidy", method=self.mine["method"], version=plan["version"])
+        self.call("tidy", method=self.mine["method"], version=plan["version"])
         if self.host != plan["operator"]:
             return None
         options = {

@@ -10,7 +10,7 @@ import os
 import stat
 import tempfile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Callable
 
 from ._errors import StowageError
 
@@ -65,6 +65,14 @@ def write(path: str | Path, content: bytes, mode: int | None = None, owner: tupl
     os.fsync(folder)
     os.close(folder)
     return True
+
+
+def rewrite(path: str | Path, change: Callable[[str], str]) -> bool:
+    """Change a text file, if there is one. Bytes that are not UTF-8 stay as they are."""
+    content = read(path)
+    return content is not None and write(
+        path, change(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    )
 
 
 def check_format(version: object, what: object) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from . import _membership, _packages, _payload
 from ._errors import StowageError
-from ._files import STATE, exclusive, read, read_text, write
+from ._files import STATE, exclusive, read, read_text, rewrite, write
 from ._system import attempt, poll, run, succeeds, tail
 
 #: Files that were there before ours, under their own paths, for the reset to put back.
@@ -35,8 +35,7 @@ def without_swap(fstab: str) -> str:
 
 
 def _turn_swap_off() -> bool:
-    fstab = read_text("/etc/fstab")
-    changed = without_swap(fstab) != fstab and write("/etc/fstab", without_swap(fstab).encode())
+    changed = rewrite("/etc/fstab", without_swap)
     if len(read_text("/proc/swaps").splitlines()) > 1:
         run(["swapoff", "--all"], timeout=900)
         run(["systemctl", "mask", "swap.target"])  # zram and GPT partitions are not in fstab.

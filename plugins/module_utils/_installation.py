@@ -10,7 +10,7 @@ from typing import Any
 
 from . import _membership, _payload
 from ._errors import StowageError
-from ._files import read_text, write
+from ._files import read_text, rewrite, write
 from ._packages import apt
 from ._system import attempt, run
 
@@ -45,15 +45,18 @@ def describe() -> dict[str, Any]:
 
 
 def for_minor(sources: str, version: str) -> str:
-    """Kubernetes has an apt repository for each minor version, with the version in its address."""
-    minor = version.rpartition(".")[0]
-    return re.sub(
-        r"^(?![ \t]*#).*$", lambda line: re.sub(r"/v1\.\d+/deb\b", f"/v{minor}/deb", line.group()), sources, flags=re.M
-    )
+    """Kubernetes has an apt repository for each minor version, with the version in its address. So has CRI-O."""
+    place = f"/v{version.rpartition('.')[0]}/deb"
+    ours = re.compile(r"^(?![ \t]*#|.*(?:cri-o|addons)).*$", re.M)
+    return ours.sub(lambda line: re.sub(r"/v1\.\d+/deb\b", place, line.group()), sources)
 
 
 def _source_files() -> list[Path]:
-    return [path for path in (_APT / "sources.list", *(_APT / "sources.list.d").glob("*")) if path.is_file()]
+    return [
+        path
+        for pattern in ("sources.list", "sources.list.d/*.list", "sources.list.d/*.sources")
+        for path in _APT.glob(pattern)
+    ]
 
 
 def _apt_options(version: str) -> list[str]:
@@ -76,7 +79,8 @@ def fetch_packages(version: str, environment: dict[str, str]) -> None:
     for folder in ("sources.list.d", "lists/partial", "archives/partial", "cache"):
         (stage / folder).mkdir(parents=True, exist_ok=True)
     for path in _source_files():
-        write(stage / path.relative_to(_APT), for_minor(read_text(path), version).encode(), 0o600)
+        shutil.copy(path, stage / path.relative_to(_APT))
+        rewrite(stage / path.relative_to(_APT), lambda text: for_minor(text, version))
     options = _apt_options(version)
     apt([*options, "update"], environment)
     apt(
@@ -106,7 +110,7 @@ def _install_packages(version: str) -> None:
     if held:
         run(["apt-mark", "hold", *held])
     for path in _source_files():
-        write(path, for_minor(read_text(path), version).encode())
+        rewrite(path, lambda text: for_minor(text, version))
 
 
 def install(method: str, version: str) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from . import _membership
 from ._agent.pod_network import CNI_CONFIG, DEVICE, forwarding_rules
-from ._files import STATE, exclusive, read_text, write
+from ._files import STATE, exclusive, rewrite
 from ._host_setup import SWAP_MARK, give_back
 from ._kubeadm import kubeadm
 from ._payload import CTR, PAYLOADS
@@ -64,8 +64,7 @@ def reset() -> bool:
         for name in ("kubeadm", "kubelet", "kubectl"):
             if PAYLOADS in Path("/usr/local/bin", name).resolve().parents:
                 Path("/usr/local/bin", name).unlink()
-        if SWAP_MARK in read_text("/etc/fstab"):
-            write("/etc/fstab", read_text("/etc/fstab").replace(SWAP_MARK, "").encode())
+        rewrite("/etc/fstab", lambda text: text.replace(SWAP_MARK, ""))
         attempt(["systemctl", "unmask", "swap.target"])
         attempt(["systemctl", "daemon-reload"])
         attempt(["systemctl", "try-restart", "containerd"])

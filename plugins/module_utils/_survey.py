@@ -114,6 +114,9 @@ def survey(paths: list[str], backups: bool, me: dict[str, Any] | None, dead: str
         "scheduler"
     ) if me else contextlib.nullcontext():
         pending = _journal.pending()
+        if me and pending and _record.proof(Api()) != pending["proof_before"]:
+            _journal.commit(pending)  # Its run proved it, and died before it could say so here.
+            pending = None
         others = _other_manifests()
         facts = {
             "kubeadm": True,

@@ -11,8 +11,8 @@ from ._errors import StowageError
 
 T = TypeVar("T")
 
-# Bootstrap tokens, certificate keys, and passwords in URLs.
-_SECRETS = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?<![:\w])[0-9a-f]{64}\b|(?<=://)[^/@\s]+:[^/@\s]+(?=@)")
+# Bootstrap tokens, certificate keys, and credentials in URLs.
+_SECRETS = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?<![:\w])[0-9a-f]{64}\b|(?<=://)[^/\s]+(?=@)")
 
 
 def tail(text: str, lines: int = 15) -> str:

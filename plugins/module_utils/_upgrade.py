@@ -11,13 +11,14 @@ from typing import Any
 from . import _etcd, _installation, _kubeadm, _maintenance, _membership, _payload
 from ._api import Api
 from ._errors import StowageError
-from ._files import STATE, exclusive, read_text
+from ._files import STATE, exclusive, load_record, read_text, save_record
 from ._host_facts import cgroup_version, payloads
 from ._regenerate import KUBELET, MANIFESTS, write_patches
 from ._survey import is_kubespray
 from ._system import attempt, run, succeeds, tail
 
 _BACKUPS = STATE / "upgrade-backups"
+_UNDER_WAY = STATE / "upgrade.json"
 _KEPT = 3
 _OWN_PATCHES = Path("/etc/kubernetes/patches")
 _COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -34,6 +35,7 @@ def upgrade_facts() -> dict[str, Any]:
             "cgroup": cgroup_version(),
             "kubespray": is_kubespray(),
             "payloads": payloads(),
+            "backed_up_for": (load_record(_UNDER_WAY) or {}).get("version"),
             "files": {str(path): read_text(path) for path in paths if path.exists()},
             "patches": {path.name: read_text(path) for path in _OWN_PATCHES.glob("*")} if ours else {},
         }
@@ -60,7 +62,7 @@ def ask_new_scheduler(image: str, flags: list[str], mounts: list[list[str]]) -> 
     return True
 
 
-def back_up(name: str, snapshot: bool) -> str:
+def back_up(version: str, name: str, snapshot: bool) -> str:
     """Return the folder. It holds keys and Secrets, so only root can read it."""
     folder = _BACKUPS / name
     STATE.mkdir(mode=0o700, exist_ok=True)
@@ -73,6 +75,7 @@ def back_up(name: str, snapshot: bool) -> str:
         _etcd.snapshot(folder / "etcd.db")
     for old in sorted(_BACKUPS.iterdir())[:-_KEPT]:
         shutil.rmtree(old)
+    save_record(_UNDER_WAY, {"version": version})
     return str(folder)
 
 
@@ -99,6 +102,7 @@ def replace_kubelet(method: str, version: str) -> None:
 
 def tidy(method: str, version: str) -> None:
     """Our own nodes run from the payload, and keep the last one for a restore. Others need none."""
+    _UNDER_WAY.unlink(missing_ok=True)
     kept = sorted(_payload.PAYLOADS.glob("*"), key=lambda path: [int(n) for n in path.name.split(".") if n.isdecimal()])
     for folder in kept[:-2] if method == "stowage" else [_payload.PAYLOADS / version]:
         shutil.rmtree(folder, ignore_errors=True)

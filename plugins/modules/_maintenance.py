@@ -20,13 +20,14 @@ options:
     default: {}
 """
 
-from ..module_utils import _maintenance, _regenerate, _reset, _upgrade
+from ..module_utils import _etcd, _maintenance, _regenerate, _reset, _upgrade
 from ..module_utils._operations import serve
 
 
 def main() -> None:
     serve(
         [
+            _etcd.members,
             _maintenance.identify,
             _maintenance.overview,
             _maintenance.lock,

@@ -79,6 +79,7 @@ class Foreign:
         return self.machines.inventory(control_plane, workers, alias=self.alias, **options)
 
     def _prepare(self, node, install):
+        inside(node, "tee", "--append", "/etc/hosts", stdin=f"{address(node)} {self.node_name(node)}\n")
         put(node, "/etc/containerd/config.toml", CONTAINERD)
         inside(node, "systemctl", "start", "containerd")
         stage(node, self.version, () if install else ("kubeadm", "kubelet", "kubectl"))

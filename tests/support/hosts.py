@@ -61,6 +61,7 @@ class Hosts:
             options = [f"--cap-drop={capability}" for capability in _DROPPED]
             options += [f"--security-opt={kind}=unconfined" for kind in ("seccomp", "apparmor", "systempaths")]
             options += ["--cap-add=ALL", "--device-cgroup-rule=a *:* rwm", "--cgroupns=private", "--dns=127.0.0.1"]
+            options += ["--dns-option=timeout:1", "--dns-option=attempts:1"]
             options += ["--tmpfs=/tmp:exec", "--tmpfs=/run:exec", "--volume=/var", f"--label={LABEL}={self.name}"]
             options += [
                 f"--name={name}",

@@ -39,8 +39,8 @@ def assign(services: list[Item], pool: IPv4Network) -> dict[str, str]:
     # An address from elsewhere was given by another controller, or is wanted from one.
     ours = [s for s in ours if all(not a or in_pool(a) for a in (_current(s), s["spec"].get("loadBalancerIP")))]
     given: dict[str, str] = {}
-    for service in sorted(ours, key=lambda service: not _current(service)):
-        address = service["spec"].get("loadBalancerIP") or _current(service)
+    wishes = [(service, service["spec"].get("loadBalancerIP") or _current(service)) for service in ours]
+    for service, address in sorted(wishes, key=lambda wish: wish[1] != _current(wish[0])):
         if address and address not in given.values():
             given[service["metadata"]["uid"]] = address
     free = (str(address) for address in pool.hosts() if str(address) not in given.values())

@@ -72,7 +72,7 @@ def save_credentials(
     if merge:
         changed |= own.merge(config, make_current=target.is_local)
     lines = [f"  Reach it:  export KUBECONFIG={shlex.quote(str(folder.kubeconfig))}"]
-    if merge:
+    if merge and own.paths:
         lines.append(
             f"  Context:   {context}, {'now your current one' if target.is_local else 'in your own kubeconfig too'}"
         )

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Mapping
 from typing import Any
 
-import yaml
-
+from ...module_utils._errors import StowageError
+from .._merge._dump import dump
 from .._rollout.cluster_configuration import point_at
 from .._rollout.location import DEFAULT_LOCATION
 from .._sources.built import COREDNS_TAG, ETCD_TAG
@@ -18,6 +19,14 @@ from .settings import API_PORT, Settings
 PATCHES = "/etc/kubernetes/patches"
 DISCOVERY = "/var/lib/stowage/discovery.conf"
 Document = dict[str, Any]
+# Stowage acts on these too, so they cannot be set behind its back.
+_HAS_VARIABLE = {
+    "kubernetesVersion": "kube_version",
+    "controlPlaneEndpoint": "loadbalancer_apiserver",
+    "imageRepository": "kube_image_repo",
+    "networking.podSubnet": "kube_pods_subnet",
+    "networking.serviceSubnet": "kube_service_addresses",
+}
 
 
 def api_version(version: Version) -> str:
@@ -50,7 +59,7 @@ def _in_own_form(value: Any, version: Version) -> Any:
 
 
 def render(*documents: Document) -> str:
-    return yaml.safe_dump_all(documents, sort_keys=False)
+    return "---\n".join(map(dump, documents))
 
 
 def cluster_configuration(
@@ -70,7 +79,13 @@ def cluster_configuration(
         document |= {"etcd": {"local": {"imageTag": ETCD_TAG}}, "dns": {"imageTag": COREDNS_TAG}}
         if "external" in extra.get("etcd", {}):
             del document["etcd"]
-    document = _in_own_form(overlay(document, extra), version)
+    own, document = document, _in_own_form(overlay(document, extra), version)
+    for path, variable in _HAS_VARIABLE.items():
+        ours, theirs = (
+            functools.reduce(lambda part, key: (part or {}).get(key), path.split("."), each) for each in (own, document)
+        )
+        if ours != theirs:
+            raise StowageError(f"kubeadm_cluster_configuration cannot set {path}. Use {variable} for that.")
     if has_scheduler_file:
         point_at(document, DEFAULT_LOCATION)
     return document
@@ -78,8 +93,9 @@ def cluster_configuration(
 
 def _registration(host: Host) -> Document:
     taints = list(host.options.taints)
-    if host.node.control_plane and not host.node.worker:
-        taints.append({"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"})
+    usual = {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}
+    if host.node.control_plane and not host.node.worker and not any(usual.items() <= taint.items() for taint in taints):
+        taints.append(usual)
     # A container cannot read the kernel's build options, and the machine's size and swap are not its own.
     ignored = ["SystemVerification", "NumCPU", "Swap", "FileContent--proc-sys-net-bridge-bridge-nf-call-iptables"]
     return {

@@ -88,7 +88,9 @@ def describe(steps: Steps, hosts: Sequence[Host]) -> tuple[Cluster, Host]:
     chosen = steps.state.load("containers/version") or (lead.record.get("version") if lead.has_begun else None)
     running = configuration["kubernetesVersion"] if configuration else chosen
     version = resolve_version(target.name, steps.vars, Version.parse(running) if running else None)
-    wishes.check_all(steps, version, [fingerprint(lead.facts["authority"])] if lead.facts["authority"] else [])
+    wishes.check_all(
+        steps, settings, version, [fingerprint(lead.facts["authority"])] if lead.facts["authority"] else []
+    )
     if configuration is None:
         has_file = wishes.first_scheduler_file(steps, version) is not None
         extra = steps.vars["kubeadm_cluster_configuration"]

@@ -10,7 +10,8 @@ from ...module_utils._errors import StowageError
 
 def etcd_member(name: str, addresses: Sequence[str], members: Sequence[Mapping[str, Any]]) -> Mapping[str, Any] | None:
     """A member that never started has no name, only an address."""
-    return next((each for each in members if each["name"] == name or set(each["addresses"]) & set(addresses)), None)
+    unnamed = (each for each in members if not each["name"] and set(each["addresses"]) & set(addresses))
+    return next((each for each in members if each["name"] == name), None) or next(unnamed, None)
 
 
 def check_quorum(name: str, leaving: Mapping[str, Any], members: Sequence[Mapping[str, Any]]) -> None:

@@ -13,8 +13,9 @@ from .._rollout.planner import DEFAULT_PROFILE
 from .._scheduler_steps import read_wish
 from .._steps import Steps
 from .._version import Version
-from . import node_files
+from . import kubeadm_config, node_files
 from .node_setup import read_patches
+from .settings import Settings
 
 _KUBEADM_FLAGS = ("--kubeconfig=/etc/kubernetes/scheduler.conf", "--leader-elect=true")
 
@@ -72,8 +73,9 @@ def check_credentials(steps: Steps, authorities: Collection[str | None]) -> None
             )
 
 
-def check_all(steps: Steps, version: Version, authorities: Collection[str | None]) -> None:
+def check_all(steps: Steps, settings: Settings, version: Version, authorities: Collection[str | None]) -> None:
     steps.vars.check("cluster", "scheduler")
+    kubeadm_config.cluster_configuration(settings, version, [], steps.vars["kubeadm_cluster_configuration"], False)
     first_scheduler_file(steps, version)
     patches(steps)
     network_manifests(steps)

@@ -40,6 +40,7 @@ def _create(
     bindings: dict[str, list[dict[str, str]]] = {}
     for port in ports:
         bindings.setdefault(port.inside, []).append({"HostIp": port.address, "HostPort": str(port.outside)})
+    offline = network.settings["container_offline"] == "true"
     body = {
         "Image": image,
         "Hostname": name[:63],
@@ -49,7 +50,7 @@ def _create(
             "PortBindings": bindings,
             "RestartPolicy": {"Name": "unless-stopped"},
             # Docker's resolver would ask the host's. This one is inside the container, where nothing listens.
-            "Dns": ["127.0.0.1"] if network.settings["container_offline"] == "true" else [],
+            **({"Dns": ["127.0.0.1"], "DnsOptions": ["timeout:1", "attempts:1"]} if offline else {}),
             **host,
         },
         "NetworkingConfig": {"EndpointsConfig": {network.name: {"IPAMConfig": {"IPv4Address": address or ""}}}},

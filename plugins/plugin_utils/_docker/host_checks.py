@@ -72,13 +72,13 @@ def _port_problem(port: Port) -> str:
 
 
 def check_specs(engine: Engine, specs: Mapping[str, NodeSpec]) -> None:
-    claimed: dict[tuple[str, int, str], str] = {}
+    claimed: dict[Port, str] = {}
     for node, spec in specs.items():
         for port in spec.ports:
             where = f"{node}: the port {port.address}:{port.outside}"
-            other = claimed.setdefault((port.address, port.outside, port.inside[-3:]), node)
-            if other != node:
-                raise StowageError(f"{where} is also published for {other}. Give each node its own.")
+            for other in filter(port.clashes_with, claimed):
+                raise StowageError(f"{where} is also published for {claimed[other]}. Give each node its own.")
+            claimed[port] = node
             if engine.shares_kernel and (problem := _port_problem(port)):
                 raise StowageError(f"{where} {problem}. Choose another.")
         for source, _, _ in spec.mounts if engine.host.startswith("unix://") else ():

@@ -69,7 +69,9 @@ def _node_plan(
         "files": node.facts["files"],
         "proxies": node.proxies,
         "patches": given if steps.vars.given("kubeadm_patches_dir") else node.facts["patches"],
-        "regenerate": render(start, configuration) if node.control_plane else None,
+        "regenerate": render(start, {**configuration, "kubernetesVersion": f"v{min(node.versions)}"})
+        if node.versions
+        else None,
         "images": {
             "configuration": render(names),
             "extra": [pause_image(record["cluster"]["kube_image_repo"])] if record else [],
@@ -97,8 +99,10 @@ def make_plan(
     problems += [manifest_problem(view) for view in views if view.manifest_problem]
     if problems:
         raise StowageError("\n".join(problems))
-    begun = version in running
     todo = [n for n in nodes if kubelets[n.name] != version or listed[n.name]["draining"] or n.versions - {version}]
+    # Only a run of ours has weighed the edits and made the backups. A node that somebody upgraded by hand shows
+    # neither.
+    begun = not todo or (version in running and all(node.facts["backed_up_for"] == str(version) for node in nodes))
     if not begun:
         problems += refusals.scheduler_problems(views, version, steps.vars["scheduler_extra_plugins"])
         if overview["etcd"] is None and not steps.vars["upgrade_etcd_snapshot_taken"]:

@@ -8,6 +8,7 @@ from typing import Any
 from .._certificates import fingerprint
 from .._config import read, validate
 from .._merge import differences
+from .._rollout.cluster_configuration import location_in
 from .._rollout.planner import is_same_config, shared_location
 from .._rollout.view import View
 from .._version import Version
@@ -74,11 +75,16 @@ def scheduler_problems(views: Sequence[View], wanted: Version, extra_plugins: Co
     if difference := differences([view.config for view in views]):
         yield f"The schedulers' files disagree, and kubeadm-config can name only one. {mend}\n{difference.rstrip()}"
         return
-    shared = shared_location(views)
+    shared, named = shared_location(views), location_in(views[0].cluster["configuration"])[0]
     for view in views:
         content = view.config.content
         if view.is_stale or view.facts["pending"]:
             yield f"{view.label}: the scheduler's file on disk has not been loaded or proved. {mend}"
+        if named and view.content(named.on_node) is None:
+            yield (
+                f"{view.label} lacks {named.on_node}, which kubeadm-config names, so its new scheduler could not "
+                "start. Run scheduler.yml first."
+            )
         if content is None:
             continue
         if not is_same_config(view, content, view.content(shared.on_node)):

@@ -1,0 +1,1 @@
+"""Each job timed beside a baseline of plain docker and kubeadm commands."""
