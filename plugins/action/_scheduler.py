@@ -74,14 +74,11 @@ class ActionModule(SchedulerSteps):
             )
         work = orders(plan, self.me["id"], self.vars["scheduler_timeout"])
         self.state.save("scheduler/orders", work)
-        self.warn(*plan.advice, *summary.kubespray_warning(plan))
-        if plan.location and plan.has_changes:
-            self.warn(
-                f"A control-plane node that is joined by hand needs {plan.location.on_node} first, or its scheduler "
-                "cannot start. Copy it from another node before `kubeadm join`."
-            )
-        self.summarize(*plan.notes, plan={"digest": plan.digest, "order": work["order"]}, profiles=plan.profiles)
+        self.warn(*plan.advice)
+        self.summarize(plan={"digest": plan.digest, "order": work["order"]}, profiles=plan.profiles)
+        self.state.save("scheduler/if_done", {"notes": plan.notes, "warnings": summary.warnings(plan)})
         if self.check_mode:
+            self._say_what_follows()
             if holder := views[0].cluster["lock"]:
                 self.warn(f"Another run is at work, so this plan may not hold: {holder['who']}.")
             self.summarize(
@@ -91,6 +88,12 @@ class ActionModule(SchedulerSteps):
             )
         result = {"order": [] if self.check_mode else work["order"], "changed": plan.has_changes and self.check_mode}
         return {**result, "changed": plan.has_changes, "diff": {"prepared": plan.diff()}} if self._task.diff else result
+
+    def _say_what_follows(self) -> None:
+        """What is true only once the plan has been carried out."""
+        texts = self.state.load("scheduler/if_done")
+        self.summarize(*texts["notes"])
+        self.warn(*texts["warnings"])
 
     def step_vet(self) -> Result:
         work, mine = self.orders, self.orders["nodes"][self.host]
@@ -135,6 +138,7 @@ class ActionModule(SchedulerSteps):
         if work["has_work"]:
             self._persist(work)
         self.state.save("scheduler/proved", True)
+        self._say_what_follows()
         self.summarize(*summary.result_lines(work, self.state.load("scheduler/caveats", [])), proofs=proofs)
         return {"changed": work["has_work"]}
 
@@ -198,7 +202,9 @@ class ActionModule(SchedulerSteps):
         aftermath = " ".join([*parts, advice]) if undone or stuck else _UNTOUCHED
         self.state.save("aftermath", aftermath)
         self.state.update("report", rolled_back=undone)
-        return {"failed": True, "msg": "\n".join([*(self.state.load("errors") or [self.args["failure"]]), aftermath])}
+        if not self.state.load("errors"):
+            self.state.append("errors", self.args["failure"])
+        return {"failed": True, "msg": aftermath}
 
     def step_settle(self) -> Result:
         if self.check_mode or not self.state.load(f"scheduler/survey/{self.host}", {}).get("kubeadm"):

@@ -32,32 +32,29 @@ def swap_manifest(interim: bytes, write_final: Callable[[], object]) -> set[int]
 
 def wait_until_serving(stale: set[int], profiles: Sequence[str] | None, seconds: float) -> None:
     """Wait for a new process that stays healthy and, if PROFILES are given, has loaded exactly those."""
-    began = time.time()
+    began = time.monotonic()
     earlier = set(scheduler.logs())
     steady: dict[int, float] = {}
-    last_seen = began
+    last_hope = began
     while True:
-        process = scheduler.find()
+        now, process = time.monotonic(), scheduler.find()
         fresh_logs = [path for path in scheduler.logs() if path not in earlier]
-        if not process or process.pid in stale:
-            problem = "did not start"
-            if profiles is not None and len(fresh_logs) > 1 and time.time() - last_seen > 3:
-                problem = "keeps exiting"
-                break
-        else:
-            last_seen = time.time()
-            problem = _problem(process, profiles)
-            if problem:
-                steady.clear()
-            elif time.time() - steady.setdefault(process.pid, time.time()) >= _STEADY_SECONDS:
-                return
-        if not process and len(fresh_logs) < 2:
-            last_seen = time.time()
-        if time.time() - began > seconds:
+        problem = _problem(process, profiles) if process and process.pid not in stale else "did not start"
+        if problem:
+            steady.clear()
+        elif process and now - steady.setdefault(process.pid, now) >= _STEADY_SECONDS:
+            return
+        # A log is named for the number of restarts. One exit may be a port that was still taken, but two are not.
+        if process or profiles is None or all(path.stem == "0" for path in fresh_logs):
+            last_hope = now
+        if now - last_hope > 3:
+            problem = "keeps exiting"
+        elif now - began > seconds:
             problem = f"{problem or 'did not stay up'} within {seconds:.0f} s"
-            break
-        time.sleep(0.15)
-    raise StowageError(f"kube-scheduler {problem}. It logged:\n{scheduler.last_words(fresh_logs)}")
+        else:
+            time.sleep(0.15)
+            continue
+        raise StowageError(f"kube-scheduler {problem}. It logged:\n{scheduler.last_words(fresh_logs)}")
 
 
 def _problem(process: scheduler.Process, profiles: Sequence[str] | None) -> str:

@@ -7,17 +7,8 @@ module: _cluster
 short_description: Private to the collection
 description:
   - Makes a host a node of a kubeadm cluster.
-  - It may change in any release. Use the roles and playbooks.
 author: The Stowage maintainers
-options:
-  operation:
-    description: What to do on the node.
-    type: str
-    required: true
-  arguments:
-    description: The operation's arguments.
-    type: dict
-    default: {}
+extends_documentation_fragment: stowage.kubeadm._operation
 """
 
 from ..module_utils import _addons, _host_facts, _host_setup, _kubeadm, _payload, _readiness, _survey

@@ -7,17 +7,8 @@ module: _scheduler
 short_description: Private to the collection
 description:
   - Surveys and changes the scheduler of a control-plane node.
-  - It may change in any release. Use the roles and playbooks.
 author: The Stowage maintainers
-options:
-  operation:
-    description: What to do on the node.
-    type: str
-    required: true
-  arguments:
-    description: The operation's arguments.
-    type: dict
-    default: {}
+extends_documentation_fragment: stowage.kubeadm._operation
 """
 
 from ..module_utils import _rollout, _survey, _transaction

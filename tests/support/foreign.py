@@ -3,6 +3,7 @@
 import contextlib
 import json
 import secrets
+import time
 
 import yaml
 
@@ -181,6 +182,7 @@ class Foreign:
     def _restart(self, node, manifest):
         inside(node, "rm", "-f", MANIFEST)
         eventually(lambda: not scheduler_pid(node), interval=0.2)
+        time.sleep(2)  # A pod that comes before the kubelet has cleared the last one away waits ten seconds.
         # A pod's backoff goes by its content, and it would slow down the next test.
         put(node, MANIFEST, manifest.replace("  labels:\n", f"  labels:\n    nonce: n{secrets.token_hex(4)}\n", 1))
 

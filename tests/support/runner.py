@@ -79,7 +79,9 @@ def attempt(playbook, inventory=None, *, options="", env=None, hooks=None, kill_
             cancel_callback=killed.is_set,
             quiet=True,
         )
-        output = _COLOUR.sub("", "\n".join(event.get("stdout", "") for event in events)).replace("\r", "")
+        output = _COLOUR.sub("", "\n".join(event.get("stdout", "") for event in events if event.get("stdout"))).replace(
+            "\r", ""
+        )
         print(f"--- {playbook} {options} {variables}\n{output}")
         assert not hooks, f"The run never printed {list(hooks)}"
         stats = next((event["event_data"] for event in events if event["event"] == "playbook_on_stats"), {})

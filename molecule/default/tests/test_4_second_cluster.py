@@ -41,7 +41,12 @@ def test_a_cluster_from_an_inventory_lives_beside_it_and_destroy_takes_only_its_
         "node_labels": {"tier": "gold"},
         "node_taints": ["slow=yes:PreferNoSchedule"],
     }
-    variables = {"node_provider": "container", "cluster_name": "molecule-other", "container_api_port": 16443}
+    variables = {
+        "node_provider": "container",
+        "cluster_name": "molecule-other",
+        "container_api_port": 16443,
+        "container_api_address": "127.0.0.2",
+    }
     variables |= {"registry_mirrors": {"docker.io": ["http://127.0.0.1:5000"]}}
     inventory = tmp_path / "inventory.yml"
     inventory.write_text(yaml.safe_dump({"kube_control_plane": {"hosts": {"molecule-solo": solo}, "vars": variables}}))
@@ -57,7 +62,7 @@ def test_a_cluster_from_an_inventory_lives_beside_it_and_destroy_takes_only_its_
             "share nodes",
         ):
             assert said in run.summary
-        assert run.report["api_server"] == "https://127.0.0.1:16443"
+        assert run.report["api_server"] == "https://127.0.0.2:16443"
         assert kernel_settings() == settings
 
         (node,) = other.kube.get("nodes")

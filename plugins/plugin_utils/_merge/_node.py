@@ -9,6 +9,7 @@ from typing import Any
 
 from ...module_utils._errors import StowageError
 from .._config import read
+from .._config.flags import ELECTION_FLAGS
 from .._version import Version
 from ._meaning import KUBECONFIG, Config, Setting, misshapen, plain
 
@@ -34,15 +35,6 @@ _SILENCED_BY_CONFIG: dict[str, tuple[Setting, Callable[[str], object]]] = {
     "contention-profiling": (("enableContentionProfiling",), _BOOLEANS.__getitem__),
     "lock-object-name": (("leaderElection", "resourceName"), str),
     "lock-object-namespace": (("leaderElection", "resourceNamespace"), str),
-}
-_OVERRIDING_CONFIG = {
-    "leader-elect": "leaderElect",
-    "leader-elect-lease-duration": "leaseDuration",
-    "leader-elect-renew-deadline": "renewDeadline",
-    "leader-elect-retry-period": "retryPeriod",
-    "leader-elect-resource-lock": "resourceLock",
-    "leader-elect-resource-name": "resourceName",
-    "leader-elect-resource-namespace": "resourceNamespace",
 }
 
 
@@ -100,4 +92,4 @@ def silenced_settings(node: NodeConfig) -> dict[Setting, Any]:
 def overridden_settings(node: NodeConfig) -> dict[Setting, str]:
     """The settings in which the file has no say, each with the flag that decides."""
     flags = flag_values(node)
-    return {("leaderElection", key): f"--{flag}" for flag, key in _OVERRIDING_CONFIG.items() if flag in flags}
+    return {("leaderElection", key): flag for key, flag in ELECTION_FLAGS.items() if flag[2:] in flags}

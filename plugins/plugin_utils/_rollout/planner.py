@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ...module_utils._errors import StowageError
 from .._config import read
@@ -55,7 +55,7 @@ def plan_rollout(views: Sequence[View], wish: Wish | None, extra_plugins: Collec
         wish = make_wish([DEFAULT_PROFILE] if wants_default(views) else [])
     outcomes = reconcile([view.config for view in views], wish, extra_plugins=extra_plugins)
     shared = shared_location(views)
-    nodes, notes = [], [note for outcome in outcomes.values() for note in outcome.notes]
+    nodes, notes = [], _notes({host: outcome.notes for host, outcome in outcomes.items()})
     for view in views:
         outcome = outcomes[view.host]
         node = NodePlan(view, outcome.content, view.manifest.flags, outcome.profile_names)
@@ -87,6 +87,14 @@ def plan_rollout(views: Sequence[View], wish: Wish | None, extra_plugins: Collec
     findings = [finding for outcome in outcomes.values() for finding in outcome.advice]
     advice = [str(each) for each in findings if not (each.path.startswith(presets) and "will not pack" in each.message)]
     return Plan(nodes, old, new, shared if has_file else None, None, [*dict.fromkeys(notes)], [*dict.fromkeys(advice)])
+
+
+def _notes(by_host: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each note once, with the hosts that it is about unless that is all of them."""
+    about = {
+        note: [host for host, notes in by_host.items() if note in notes] for each in by_host.values() for note in each
+    }
+    return [note if len(hosts) == len(by_host) else f"{', '.join(hosts)}: {note}" for note, hosts in about.items()]
 
 
 def is_same_config(view: View, content: bytes | None, other: bytes | None) -> bool:

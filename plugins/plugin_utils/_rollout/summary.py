@@ -33,6 +33,16 @@ def kubespray_warning(plan: Plan) -> list[str]:
     ]
 
 
+def warnings(plan: Plan) -> list[str]:
+    found = kubespray_warning(plan)
+    if plan.location and plan.has_changes:
+        found.append(
+            f"A control-plane node that is joined by hand needs {plan.location.on_node} first, or its scheduler "
+            "cannot start. Copy it from another node before `kubeadm join`."
+        )
+    return found
+
+
 def in_use(users: Mapping[str, Any]) -> str:
     lines = [
         f"The profile {name} would be removed, but {count(found['count'], 'object')} would be left naming it: "
