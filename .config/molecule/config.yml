@@ -23,6 +23,6 @@ verifier:
   name: testinfra
   options:
     v: true
-    durations: 10
+    durations: "10"
 scenario:
   test_sequence: [destroy, converge, idempotence, verify, destroy]
