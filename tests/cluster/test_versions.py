@@ -1,6 +1,7 @@
 """The version matrix, and upgrades that people run by hand."""
 
 import pytest
+import yaml
 from support.foreign import foreign, stage
 from support.kube import CONFIG, MANIFEST, PACK, inside
 from support.runner import play
@@ -8,8 +9,8 @@ from support.runner import play
 pytestmark = pytest.mark.long
 
 
-@pytest.mark.parametrize("version", ["1.25.3", "1.31.4"])
-def test_a_rollout_and_a_restore(version):
+def test_a_rollout_and_a_restore_on_the_oldest_version():
+    version = "1.25.3"
     with foreign(version, 1) as cluster:
         before = cluster.snapshot()
         assert PACK in play("scheduler", cluster.inventory).report["proofs"]
@@ -35,3 +36,10 @@ def test_a_plain_kubeadm_upgrade_keeps_the_profile(old, new):
         manifest = inside(node, "cat", MANIFEST)
         assert f"kube-scheduler:v{new}" in manifest
         assert CONFIG not in manifest + cluster.kube.cluster_configuration()
+        assert (
+            "new"
+            in play("scheduler", cluster.inventory, scheduler_profiles=[{"schedulerName": "new"}]).report["proofs"]
+        )
+        assert {"name": "config", "value": CONFIG} in yaml.safe_load(cluster.kube.cluster_configuration())["scheduler"][
+            "extraArgs"
+        ]

@@ -57,7 +57,7 @@ def test_the_profile_still_packs_after_the_leaders_node_is_stopped():
     leader = kube.leader()
     sh("docker", "stop", leader)
     eventually(lambda: kube.leader() != leader)
-    kube("cordon", leader)
+    eventually(lambda: kube("cordon", leader))
     eventually(lambda: kube.apply(deployment("after", 4, pod_spec("tight", "200m"))) is None)
     assert len(kube.placed("after", 4)) == 1
     assert f"{leader} is unreachable" in cluster.refused("scheduler").error

@@ -153,7 +153,7 @@ class Provision:
             roles = [CONTROL_PLANE] * node.control_plane + [WORKER] * node.worker
             marks = {"role": ",".join(roles), "version": version, **spec.fingerprints()}
             if node.control_plane and len(self.target.control_plane) == 1:
-                spec = dataclasses.replace(spec, ports=[*spec.ports, self.api_port])
+                spec = dataclasses.replace(spec, ports=[self.api_port, *spec.ports])  # First: that is the one we find.
             containers.create_node(self.engine, node.name, node_image, own, addresses[node.name], spec, marks)
 
         containers.side_by_side(create_node, self.missing)
