@@ -128,13 +128,16 @@ def node_setup(host: Host, cluster: Cluster, variables: Variables) -> dict[str, 
     offline = settings.container_offline and in_container
     resolver = _loopback_resolver(host)
     local = network if host.node.container else None
+    # Those for joining. The agent follows the cluster from then on, so a member's list need never change.
+    api_servers = host.record.get("api_servers") if host.is_member else None
+    api_servers = api_servers or [other.address for other in cluster.hosts if other.node.control_plane]
     agent = {
         "node": host.name,
         "address": host.address,
         "pod_network": settings.kube_network_plugin == "builtin",
         "pod_subnet": settings.kube_pods_subnet,
         "endpoint": None if settings.loadbalancer_apiserver else settings.builtin_endpoint,
-        "api_servers": [other.address for other in cluster.hosts if other.node.control_plane],
+        "api_servers": api_servers,
         "dns_relay": bool(resolver or offline),
         "dns_upstream": None if offline else resolver,
         "node_subnet": local and str(local.node_addresses),
@@ -154,7 +157,7 @@ def node_setup(host: Host, cluster: Cluster, variables: Variables) -> dict[str, 
     }
     record = {"name": host.name, "address": host.address, "control_plane": host.node.control_plane}
     return {
-        "record": {**record, "cluster": settings.to_data()},
+        "record": {**record, "api_servers": api_servers, "cluster": settings.to_data()},
         "version": str(cluster.version),
         "packages": sorted({distribution.packages[name] for name in host.facts["missing"]}),
         "cni_package": distribution.cni_package,
