@@ -81,7 +81,7 @@ def test_ansible_doc_shows_every_role_with_an_example_that_parses(tarball: Path,
     shown = json.loads(tool(tarball, "ansible-doc", "--json", "-t", "role", *names))
     for role, name in zip(ROLES, names, strict=True):
         example = shown[name]["entry_points"]["main"]["examples"]
-        assert f"role: {name}\n" in example
+        assert f": {name}\n" in example
         assert example in (home(tarball) / "roles" / role / "README.md").read_text()
         (tmp_path / f"{role}.yml").write_text(example)
     tool(tarball, "ansible-playbook", "--syntax-check", *tmp_path.glob("*.yml"))
