@@ -61,7 +61,7 @@ class ActionModule(SchedulerSteps):
                     if "cluster" in self.state.load(f"scheduler/survey/{self.host}") and not self.state.load(
                         "upgrade/overview"
                     ):
-                        self.state.save("upgrade/overview", self.call("overview", deadline=900))
+                        self.state.save("upgrade/overview", self.call("overview", settle=45, deadline=900))
         except StowageError as error:
             facts = {"error": str(error)}
         self.state.save(f"upgrade/survey/{self.host}", facts)

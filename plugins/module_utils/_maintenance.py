@@ -8,7 +8,7 @@ from . import _drain, _etcd, _lock, _membership, _record
 from ._api import ADMIN_CONF, CONTROL_PLANE_LABEL, KUBELET_CONF, SYSTEM, Api, is_ready
 from ._errors import StowageError
 from ._survey import certificate_in
-from ._system import wait_until_no
+from ._system import poll, wait_until_no
 from ._workloads import UNFINISHED
 
 _PATIENCE = 120  # An API server may be restarting.
@@ -23,8 +23,10 @@ def identify() -> dict[str, Any]:
     }
 
 
-def overview() -> dict[str, Any]:
+def overview(settle: float = 0) -> dict[str, Any]:
+    """A pod that has just started shows Ready only at its next probe. SETTLE is how long to wait for that."""
     api = Api()
+    poll(lambda: not _unready_pods(api), settle, 1)
     nodes = {
         node["metadata"]["name"]: {
             "ready": is_ready(node),
