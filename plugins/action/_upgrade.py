@@ -12,7 +12,7 @@ from ..plugin_utils._rollout import planner
 from ..plugin_utils._scheduler_steps import SchedulerSteps
 from ..plugin_utils._sources import source
 from ..plugin_utils._steps import Result, UnreachableError
-from ..plugin_utils._upgrade.edits import lost_edits
+from ..plugin_utils._upgrade.edits import is_restart_mark, lost_edits
 from ..plugin_utils._upgrade.node import UpgradeNode
 from ..plugin_utils._upgrade.plan import make_plan
 from ..plugin_utils._version import Version
@@ -107,10 +107,11 @@ class ActionModule(SchedulerSteps):
         except StowageError as error:
             self.state.append("upgrade/edits", f"  Any edits on {error}")
             return None
-        lines = [
-            f"  {self.host}: {path}: {', '.join(edits)}" for path, edits in lost_edits(mine["files"], fresh).items()
-        ]
-        self.state.append("upgrade/edits", *lines)
+        for path, edits in lost_edits(mine["files"], fresh).items():
+            marks = [edit for edit in edits if is_restart_mark(path, edit)]
+            self.warn(*(f"{self.host}: {path}: {mark}. The upgrade does not keep it." for mark in marks))
+            if rest := [edit for edit in edits if edit not in marks]:
+                self.state.append("upgrade/edits", f"  {self.host}: {path}: {', '.join(rest)}")
         return None
 
     def step_weigh(self) -> Result:

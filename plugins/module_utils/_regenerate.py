@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import json
 import shutil
 import subprocess
 import tempfile
@@ -72,9 +73,9 @@ def regenerate(config: str | None, patches: dict[str, str], proxies: dict[str, s
             for path in copies.iterdir():
                 if path.is_file():
                     path.unlink()
+            if patches:  # It takes no flag beside --config. The first document is the InitConfiguration.
+                config = f"patches: {json.dumps({'directory': str(folder / 'patches')})}\n{config}"
             for phase in phases:
-                _sandboxed(
-                    ["kubeadm", "init", "phase", *phase, "--config=/dev/stdin", *option], stand_ins, config, environment
-                )
+                _sandboxed(["kubeadm", "init", "phase", *phase, "--config=/dev/stdin"], stand_ins, config, environment)
             found.update({str(MANIFESTS / path.name): read_text(path) for path in copies.glob("*.yaml")})
         return found

@@ -10,6 +10,7 @@ from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import Sto
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import kubeadm_config, removal
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._docker import host_checks
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._docker.node_spec import read_spec
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._upgrade.edits import is_restart_mark
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from cluster_facts import SETTINGS, host, variables
 
@@ -63,3 +64,16 @@ def test_an_address_is_not_taken_from_the_service_that_has_it() -> None:
 
     services = [service("a", "192.0.2.1", loadBalancerIP="192.0.2.2"), service("b", "192.0.2.2")]
     assert assign(services, IPv4Network("192.0.2.0/29"))["b"] == "192.0.2.2"
+
+
+@pytest.mark.parametrize(
+    ("component", "edit", "harmless"),
+    [
+        ("kube-scheduler", "labels.edited (dropped)", True),
+        ("kube-scheduler", "labels.component (reset)", False),
+        ("kube-scheduler", "the flag --v (dropped)", False),
+        ("kube-apiserver", "annotations.prometheus.io/scrape (dropped)", False),
+    ],
+)
+def test_only_a_mark_on_the_scheduler_is_dropped_unasked(component: str, edit: str, harmless: bool) -> None:
+    assert is_restart_mark(f"/etc/kubernetes/manifests/{component}.yaml", edit) == harmless

@@ -66,3 +66,12 @@ def lost_edits(live: Mapping[str, str], regenerated: Mapping[str, str]) -> dict[
         if path in regenerated
     }
     return {path: edits for path, edits in found.items() if edits}
+
+
+def is_restart_mark(path: str, edit: str) -> bool:
+    """A label or an annotation is how people make the scheduler reread its file, so losing one stops nothing."""
+    return (
+        path.endswith("/kube-scheduler.yaml")
+        and edit.startswith(("labels.", "annotations."))
+        and edit.endswith("(dropped)")
+    )
