@@ -172,6 +172,7 @@ class Foreign:
     def by_hand(self, node, edit, files=None, wait=True):
         """Write FILES, change the scheduler's pod with EDIT, and restart it."""
         manifest = yaml.safe_load(inside(node, "cat", MANIFEST))
+        manifest["metadata"]["labels"].pop("nonce", None)
         edit(manifest["spec"]["containers"][0], manifest["spec"])
         for path, text in (files or {}).items():
             put(node, path, text)
