@@ -113,7 +113,15 @@ class ActionModule(SchedulerSteps):
         if plan["registered"]:
             self.say(f"Draining {plan['name']}")
             seconds = self.vars.seconds("drain_timeout")
-            self.call("drain", me=self.me, nodes=[plan["name"]], seconds=seconds, evict=True, deadline=seconds + 300)
+            self.call(
+                "drain",
+                me=self.me,
+                nodes=[plan["name"]],
+                seconds=seconds,
+                evict=True,
+                discard=self.vars["drain_discard_data"],
+                deadline=seconds + 300,
+            )
         if plan["member"]:
             now = self.call("members")  # A drain takes a while.
             for member in (each for each in now if each["id"] == plan["member"]):

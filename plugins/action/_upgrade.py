@@ -200,7 +200,13 @@ class ActionModule(SchedulerSteps):
         seconds = self.vars.seconds("drain_timeout")
         self.say(f"Draining {', '.join(self._names())}")
         self.call(
-            "drain", me=self.me, nodes=self._names(), seconds=seconds, evict=self.plan["evict"], deadline=seconds + 300
+            "drain",
+            me=self.me,
+            nodes=self._names(),
+            seconds=seconds,
+            evict=self.plan["evict"],
+            discard=self.vars["drain_discard_data"],
+            deadline=seconds + 300,
         )
         return {"changed": True}
 

@@ -5,13 +5,26 @@ from __future__ import annotations
 import json
 from typing import Any, Iterable, Sequence
 
-from ._api import Api, ApiError, annotation, is_ready
+from ._api import CONTROL_PLANE_LABEL, Api, ApiError, annotation, is_ready
 from ._system import wait_until_no
 from ._workloads import UNFINISHED
 
 _NODES = "/api/v1/nodes"
 #: On a node that we have cordoned: whether it was cordoned before.
 DRAINING = "stowage.kubeadm/draining"
+
+
+def node_summaries(api: Api) -> dict[str, dict[str, Any]]:
+    return {
+        node["metadata"]["name"]: {
+            "ready": is_ready(node),
+            "control_plane": CONTROL_PLANE_LABEL in node["metadata"].get("labels", {}),
+            "addresses": [each["address"] for each in node["status"].get("addresses", [])],
+            "kubelet": node["status"]["nodeInfo"]["kubeletVersion"],
+            "draining": DRAINING in node["metadata"].get("annotations", {}),
+        }
+        for node in api.items(_NODES)
+    }
 
 
 def _name(pod: dict[str, Any]) -> str:
@@ -60,9 +73,11 @@ def uncordon(api: Api, name: str) -> None:
         api.request("PATCH", f"{_NODES}/{name}", {"metadata": {"annotations": {DRAINING: None}}, "spec": spec})
 
 
-def _evict(api: Api, pod: dict[str, Any]) -> str:
+def _evict(api: Api, pod: dict[str, Any], discard: bool) -> str:
     """Why the pod is still there."""
     metadata = pod["metadata"]
+    for reasons in () if discard else data_at_risk([pod]).values():  # It may have come since the run looked.
+        return f"{reasons[0]}, and drain_discard_data is not set"
     if not metadata.get("deletionTimestamp"):
         body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": metadata["name"]}}
         try:
@@ -73,7 +88,7 @@ def _evict(api: Api, pod: dict[str, Any]) -> str:
     return f"{_name(pod)} has not stopped"
 
 
-def drain(api: Api, nodes: Sequence[str], seconds: float) -> None:
+def drain(api: Api, nodes: Sequence[str], seconds: float, discard: bool) -> None:
     """Evict as PodDisruptionBudgets allow. Pods on a node that is not Ready are not waited for: they cannot stop."""
     for name in nodes:
         cordon(api, name)
@@ -83,7 +98,7 @@ def drain(api: Api, nodes: Sequence[str], seconds: float) -> None:
         found = []
         for name in nodes:
             if is_ready(api.request("GET", f"{_NODES}/{name}")):
-                found += [f"{name}: {_evict(impatient, pod)}" for pod in _pods_on(api, name)]
+                found += [f"{name}: {_evict(impatient, pod, discard)}" for pod in _pods_on(api, name)]
         return "the drain has not ended:\n" + "\n".join(found) if found else ""
 
     wait_until_no(complaint, seconds, 1)

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from . import _membership, _record
-from ._api import ADMIN_CONF, CONTROL_PLANE_LABEL, KUBELET_CONF, Api, is_ready
+from ._api import ADMIN_CONF, KUBELET_CONF, Api
+from ._drain import node_summaries
 from ._errors import StowageError
 from ._files import exclusive, read_text
 from ._payload import PAYLOADS
@@ -61,14 +62,7 @@ def payloads() -> list[str]:
 
 def _cluster() -> dict[str, Any]:
     api = Api(patience=60)
-    nodes = {
-        node["metadata"]["name"]: {
-            "ready": is_ready(node),
-            "control_plane": CONTROL_PLANE_LABEL in node["metadata"].get("labels", {}),
-            "addresses": [each["address"] for each in node["status"].get("addresses", [])],
-        }
-        for node in api.items("/api/v1/nodes")
-    }
+    nodes = node_summaries(api)
     return {"nodes": nodes, "configuration": _record.cluster_configuration(api)}
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from . import _drain, _etcd, _lock, _membership, _record
-from ._api import ADMIN_CONF, CONTROL_PLANE_LABEL, KUBELET_CONF, SYSTEM, Api, is_ready
+from ._api import ADMIN_CONF, KUBELET_CONF, SYSTEM, Api, is_ready
 from ._errors import StowageError
 from ._survey import certificate_in
 from ._system import poll, wait_until_no
@@ -27,16 +27,7 @@ def overview(settle: float = 0) -> dict[str, Any]:
     """A pod that has just started shows Ready only at its next probe. SETTLE is how long to wait for that."""
     api = Api()
     poll(lambda: not _unready_pods(api), settle, 1)
-    nodes = {
-        node["metadata"]["name"]: {
-            "ready": is_ready(node),
-            "control_plane": CONTROL_PLANE_LABEL in node["metadata"].get("labels", {}),
-            "addresses": [each["address"] for each in node["status"].get("addresses", [])],
-            "kubelet": node["status"]["nodeInfo"]["kubeletVersion"],
-            "draining": _drain.DRAINING in node["metadata"].get("annotations", {}),
-        }
-        for node in api.items("/api/v1/nodes")
-    }
+    nodes = _drain.node_summaries(api)
     return {
         "nodes": nodes,
         "etcd": _etcd.members(),
@@ -71,12 +62,12 @@ def patch_configuration(me: dict[str, Any], old: str, new: str) -> None:
         raise StowageError("somebody else changed kubeadm-config during this run")
 
 
-def drain(me: dict[str, Any], nodes: list[str], seconds: float, evict: bool) -> None:
+def drain(me: dict[str, Any], nodes: list[str], seconds: float, evict: bool, discard: bool) -> None:
     api = Api(patience=_PATIENCE)
     _lock.confirm(api, me)
     with _lock.renewed(me):
         if evict:
-            _drain.drain(api, nodes, seconds)
+            _drain.drain(api, nodes, seconds, discard)
         for name in nodes:
             _drain.cordon(api, name)
 

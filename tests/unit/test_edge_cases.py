@@ -4,7 +4,7 @@ from ipaddress import IPv4Network
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils import _installation, _system
+from ansible_collections.stowage.kubeadm.plugins.module_utils import _drain, _installation, _system
 from ansible_collections.stowage.kubeadm.plugins.module_utils._agent.load_balancer import assign
 from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import kubeadm_config, removal
@@ -77,3 +77,13 @@ def test_an_address_is_not_taken_from_the_service_that_has_it() -> None:
 )
 def test_only_a_mark_on_the_scheduler_is_dropped_unasked(component: str, edit: str, harmless: bool) -> None:
     assert is_restart_mark(f"/etc/kubernetes/manifests/{component}.yaml", edit) == harmless
+
+
+def test_a_pod_with_data_that_came_after_the_check_is_not_evicted() -> None:
+    pod = {"metadata": {"namespace": "a", "name": "b"}, "spec": {"nodeName": "n"}}
+    requests = []
+    api = SimpleNamespace(request=lambda *arguments: requests.append(arguments[1]))
+    assert "a/b has no owner" in _drain._evict(api, pod, discard=False)
+    assert requests == []
+    _drain._evict(api, pod, discard=True)
+    assert requests == ["/api/v1/namespaces/a/pods/b/eviction"]
