@@ -47,7 +47,7 @@ def founding(version: Version, in_container: bool, extra: dict[str, Any]) -> str
         kubeadm_config.init_configuration(node, version, REGISTRATION, True),
         kubeadm_config.cluster_configuration(settings, version, ["localhost", "127.0.0.1"], extra, True),
         kubeadm_config.kubelet_configuration(in_container, {"maxPods": 50}),
-        kubeadm_config.proxy_configuration(version, in_container, {}),
+        kubeadm_config.proxy_configuration(in_container, {}),
     )
 
 

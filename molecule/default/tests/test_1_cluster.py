@@ -11,7 +11,9 @@ from support.kube import apart, deployment, inside, pod_spec, service, sh
 from support.local import docker_state, pods_reach_each_other
 
 
-def test_pods_services_and_dns_work_across_nodes(kube):
+def test_pods_services_and_dns_work_across_nodes_and_after_kube_proxy_restarts(kube):
+    kube("rollout", "restart", "--namespace=kube-system", "daemonset/kube-proxy")
+    kube("rollout", "status", "--namespace=kube-system", "daemonset/kube-proxy", "--timeout=120s")
     assert list(kube.versions().values()) == ["v1.34.3"] * 4
     with kube.having(deployment("net", 3, pod_spec(affinity=apart("net"))), service("net", "net")):
         pods_reach_each_other(kube, "net", 3, "net")

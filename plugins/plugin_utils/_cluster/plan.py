@@ -109,7 +109,7 @@ def _init(steps: Steps, cluster: Cluster, lead: Host) -> dict[str, Any]:
         ),
         cluster.configuration,
         kubeadm_config.kubelet_configuration(in_containers, steps.vars["kubeadm_kubelet_configuration"]),
-        kubeadm_config.proxy_configuration(version, in_containers, steps.vars["kubeadm_kube_proxy_configuration"]),
+        kubeadm_config.proxy_configuration(in_containers, steps.vars["kubeadm_kube_proxy_configuration"]),
     )
     content = wishes.first_scheduler_file(steps, version)
     record = {"change": None, "proved_by": "creation", "persisted": True}
