@@ -197,11 +197,13 @@ def test_the_probe_copes_with_a_full_cluster(cluster):
     inside(node, "systemctl", "restart", "kubelet")
     try:
         eventually(lambda: cluster.kube.get("nodes")[0]["status"]["allocatable"]["pods"] == "4")
+        cluster.wait_for_nodes()
         proofs = play("scheduler", cluster.inventory, scheduler_profiles=[]).report["proofs"]
         assert "Too many pods" in proofs["default-scheduler"]
     finally:
         put(node, path, original)
         inside(node, "systemctl", "restart", "kubelet")
+        cluster.wait_for_nodes()
 
 
 @pytest.mark.long

@@ -182,6 +182,7 @@ def test_an_incomplete_or_unfit_control_plane_is_named_before_any_change(cluster
     finally:
         inside(last, "rm", f"{MANIFEST}.bak")
         inside(last, "systemctl", "start", "kubelet")
+        cluster.wait_for_nodes()
     assert "Host3 (node node3.example): its kubelet is inactive" in error
     assert f"{MANIFEST}.bak is a second scheduler manifest" in error
     assert "did not build" in refused("site", cluster.inventory, cluster_name="mine", kube_version="1.34.3").error

@@ -28,6 +28,7 @@ def test_a_plain_kubeadm_upgrade_keeps_the_profile(old, new):
         stage(node, new, ["kubeadm"])
         inside(node, "kubeadm", "upgrade", "apply", f"v{new}", "--yes", "--ignore-preflight-errors=SystemVerification")
         assert f"kube-scheduler:v{new}" in inside(node, "cat", MANIFEST)
+        cluster.wait_for_nodes()
         assert cluster.kube.serves(PACK)
         assert play("scheduler", cluster.inventory).changed == 0
         play("status", cluster.inventory)

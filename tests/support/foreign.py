@@ -158,8 +158,19 @@ class Foreign:
                 f"--node-name={self.node_name(node)}",
                 *role * (node in self.control_plane),
             )
-        self.kube("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=180s")
         self.wait_for_schedulers()
+        self.wait_for_nodes()
+
+    def wait_for_nodes(self):
+        """Ready, and staying so: kubeadm ends by restarting the kubelet, which then briefly reports NotReady."""
+
+        def stays_ready():
+            for _ in range(6):
+                self.kube("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=0")
+                time.sleep(1)
+            return True
+
+        eventually(stays_ready, 180)
 
     def wait_for_schedulers(self):
         probe = (
