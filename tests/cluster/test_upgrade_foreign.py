@@ -40,6 +40,18 @@ def test_held_packages_and_plain_binaries_are_replaced_and_a_hand_made_config_is
 
         cluster = Foreign(machines, "1.33.4", 1, 2, install)
         first, kube = cluster.nodes[0], cluster.kube
+        # kubeadm upgrades no cluster without CoreDNS, whose pods could not work here.
+        inside(
+            first,
+            "kubeadm",
+            "init",
+            "phase",
+            "addon",
+            "coredns",
+            "--config=/dev/stdin",
+            stdin=kube.cluster_configuration(),
+        )
+        kube("scale", "--namespace=kube-system", "deployment/coredns", "--replicas=0")
         cluster.by_hand(
             first, with_config("/etc/sched/mine.yaml"), {"/etc/sched/mine.yaml": config_text({"schedulerName": "mine"})}
         )

@@ -26,7 +26,8 @@ def test_a_plain_kubeadm_upgrade_keeps_the_profile(old, new):
         node = cluster.nodes[0]
         play("scheduler", cluster.inventory)
         stage(node, new, ["kubeadm"])
-        inside(node, "kubeadm", "upgrade", "apply", f"v{new}", "--yes", "--ignore-preflight-errors=SystemVerification")
+        ignored = "SystemVerification,CoreDNSUnsupportedPlugins,CoreDNSMigration"  # A container, with no CoreDNS.
+        inside(node, "kubeadm", "upgrade", "apply", f"v{new}", "--yes", f"--ignore-preflight-errors={ignored}")
         assert f"kube-scheduler:v{new}" in inside(node, "cat", MANIFEST)
         cluster.wait_for_nodes()
         assert cluster.kube.serves(PACK)
