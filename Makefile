@@ -34,6 +34,7 @@ test-all: test
 	molecule test --scenario-name mixed
 	molecule test --scenario-name ssh
 	molecule test --scenario-name upgrade
+	molecule test --scenario-name foreign
 	pytest -v --durations=10 -m long tests/binary tests/cluster
 
 bench: .venv/development

@@ -6,7 +6,8 @@ ansible:
       ansible_playbook:
         - --inventory=${MOLECULE_EPHEMERAL_DIRECTORY}/home/inventory.yml
   playbooks:
-    destroy: destroy.yml
+    create: ../shared/create_lab.yml
+    destroy: ../shared/destroy_lab.yml
 scenario:
   name: ssh
   test_sequence: [destroy, create, converge, idempotence, verify, destroy]

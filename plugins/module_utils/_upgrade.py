@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _etcd, _installation, _kubeadm, _maintenance, _membership, _payload
-from ._api import Api
+from ._api import SYSTEM, Api
 from ._errors import StowageError
 from ._files import STATE, exclusive, load_record, read_text, save_record
 from ._host_facts import cgroup_version, payloads
@@ -79,13 +79,22 @@ def back_up(version: str, name: str, snapshot: bool) -> str:
     return str(folder)
 
 
+def _checks_that_do_not_apply(first: bool) -> list[str]:
+    checks = []
+    if succeeds(["systemd-detect-virt", "--container"]):  # It cannot read the kernel's build options.
+        checks.append("SystemVerification")
+    if first and not Api(patience=60).get(f"{SYSTEM}/configmaps/coredns"):  # kubeadm then leaves DNS alone.
+        checks += ["CoreDNSUnsupportedPlugins", "CoreDNSMigration"]
+    return checks
+
+
 def run_kubeadm(version: str, first: bool, patches: dict[str, str], proxies: dict[str, str]) -> None:
     with exclusive("node"):
         folder = STATE / "upgrade-patches"
         shutil.rmtree(folder, ignore_errors=True)
         command = ["apply", f"v{version}", "--yes"] if first else ["node"]
-        in_container = succeeds(["systemd-detect-virt", "--container"])  # It cannot read the kernel's build options.
-        ignored = ["--ignore-preflight-errors=SystemVerification"] if in_container else []
+        checks = _checks_that_do_not_apply(first)
+        ignored = [f"--ignore-preflight-errors={','.join(checks)}"] if checks else []
         program = str(_payload.PAYLOADS / version / "bin/kubeadm")
         _kubeadm.kubeadm(["upgrade", *command, *ignored, *write_patches(folder, patches)], None, program, proxies)
         shutil.rmtree(folder, ignore_errors=True)

@@ -55,16 +55,21 @@ def stage(container, version, programs=("kubeadm", "kubelet", "kubectl")):
 class Foreign:
     """Its node names, host names and inventory names all differ. Its pods have no network between nodes."""
 
-    def __init__(self, machines, version, control_planes, workers, install=None):
+    def __init__(self, machines, version, control_planes, workers):
         self.machines, self.version = machines, version
-        self.nodes = machines.start(images.with_containerd(), *range(1, control_planes + workers + 1))
+        self.nodes = [f"{machines.name}-{number}" for number in range(1, control_planes + workers + 1)]
         self.control_plane, self.workers = self.nodes[:control_planes], self.nodes[control_planes:]
         self.kube = Kube.on(self.nodes[0])
+
+    def create(self, install=None):
+        """INSTALL puts kubeadm and the kubelet on a host, where they are not to be plain binaries."""
+        self.machines.start(images.with_containerd(), *range(1, len(self.nodes) + 1))
         each(lambda node: self._prepare(node, install), self.nodes)
         self._build()
         self.inventory = self.inventory_of(self.control_plane, self.workers)
         self._stock = {node: inside(node, "cat", MANIFEST) for node in self.control_plane}
         self._stock_configuration = self.kube.cluster_configuration()
+        return self
 
     @staticmethod
     def alias(container):
@@ -264,4 +269,4 @@ def config_text(*profiles, **settings):
 @contextlib.contextmanager
 def foreign(version, control_planes, workers=0):
     with hosts("stowage-foreign") as machines:
-        yield Foreign(machines, version, control_planes, workers)
+        yield Foreign(machines, version, control_planes, workers).create()

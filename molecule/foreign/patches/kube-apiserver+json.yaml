@@ -1,0 +1,4 @@
+---
+- op: add
+  path: /spec/containers/0/command/-
+  value: --event-ttl=3h

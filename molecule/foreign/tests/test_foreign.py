@@ -1,0 +1,72 @@
+"""What the upgrade of somebody else's cluster has left, and going back to its backup."""
+
+import json
+import re
+
+from support import foreign_lab as lab
+from support import runner
+from support.hosts import address
+from support.kube import MANIFEST, eventually, inside, put
+from support.mirror import PROGRAMS
+
+cluster = lab.cluster()
+kube, (first, with_packages, with_binaries) = cluster.kube, cluster.nodes
+inventory = runner.home() / "inventory.yml"
+report = json.loads((runner.home() / "report.json").read_text())
+
+
+def test_every_node_is_upgraded_and_the_workers_went_together():
+    assert report["batches"] == [["Host1"], ["Host2", "Host3"]]
+    assert set(kube.versions().values()) == {f"v{lab.NEW}"}
+    assert not any(node["spec"].get("unschedulable") for node in kube.get("nodes"))
+
+
+def test_the_hand_made_profile_and_the_patched_flag_are_kept():
+    assert set(report["proofs"]) == {"default-scheduler", "mine"}
+    assert f"kube-scheduler:v{lab.NEW}" in inside(first, "cat", MANIFEST)
+    assert inside(first, "cat", lab.FILE) == lab.TEXT
+    assert lab.FILE in kube.cluster_configuration()
+    assert kube.serves("mine")
+    assert lab.FLAG in inside(first, "pgrep", "-a", "kube-apiserver")
+
+
+def test_programs_are_replaced_the_way_they_were_installed():
+    for node in (first, with_packages):
+        assert sorted(inside(node, "apt-mark", "showhold").split()) == sorted(PROGRAMS)
+        assert set(inside(node, "dpkg-query", "--show", *PROGRAMS).split()) == {*PROGRAMS, f"{lab.NEW}-1.1"}
+        assert "/v1.34/deb" in inside(node, "cat", lab.SOURCES)
+    assert inside(with_binaries, "/usr/local/bin/kubeadm", "version", "-oshort") == f"v{lab.NEW}\n"
+    assert not any("stowage" in inside(node, "ls", "/opt") for node in cluster.nodes)
+
+
+def test_a_second_run_changes_nothing():
+    assert runner.play("upgrade", inventory, kube_version=lab.NEW).changed == 0
+
+
+def test_the_guides_restore_procedure_takes_the_cluster_back():
+    kube("create", "configmap", "after")
+    guide = (runner.ROOT / "docs/upgrades.md").read_text().partition("## Restoring from the backup")[2]
+    stop, restore_etcd, restore_files = re.findall(r"```sh\n(.*?)```", guide, re.S)
+    names = {"BACKUP": report["backup"]["folder"], "NAME": cluster.node_name(first), "ADDRESS": address(first)}
+    names["MEMBERS"] = f"{names['NAME']}=https://{names['ADDRESS']}:2380"
+
+    def follow(node, block):
+        inside(node, "env", *(f"{name}={value}" for name, value in names.items()), "bash", "-ec", block)
+
+    follow(first, stop)
+    follow(first, restore_etcd)
+    older = 'apt-get update && apt-get install --yes --allow-downgrades --allow-change-held-packages "$@"'
+    for node in (first, with_packages):
+        put(node, lab.SOURCES, inside(node, "cat", lab.SOURCES).replace("v1.34", "v1.33"))
+        inside(node, "sh", "-c", older, "sh", *(f"{name}={lab.OLD}-1.1" for name in PROGRAMS))
+    lab.stage(with_binaries, lab.OLD)
+    for node in cluster.nodes:
+        follow(node, restore_files)
+
+    eventually(lambda: f"v{lab.OLD}" in kube("get", "--raw=/version"))
+    maps = {each["metadata"]["name"] for each in eventually(lambda: kube.get("configmaps"))}
+    assert maps & {"before", "after"} == {"before"}
+    cluster.wait_for_nodes()
+    assert set(kube.versions().values()) == {f"v{lab.OLD}"}
+    assert f"kube-scheduler:v{lab.OLD}" in inside(first, "cat", MANIFEST)
+    assert kube.serves("mine")
