@@ -11,20 +11,22 @@ from ..plugin_utils._cluster import access, delivery, kubeadm_config
 from ..plugin_utils._cluster.distributions import PROGRAMS
 from ..plugin_utils._cluster.plan import describe, make_plan, surveyed_hosts
 from ..plugin_utils._cluster.settings import Settings
+from ..plugin_utils._locking_steps import LockingSteps
 from ..plugin_utils._names import count
 from ..plugin_utils._sources import Source, source
-from ..plugin_utils._steps import Result, Steps
+from ..plugin_utils._steps import Result
 from ..plugin_utils._version import Version
 
 _HALF_DONE = "The cluster is not complete. Mend the cause and run site.yml again: it goes on where this run stopped."
 _PEERS_TRIED = 8
 
 
-class ActionModule(Steps):
+class ActionModule(LockingSteps):
     module = "_cluster"
+    lock_seconds = 1500  # kubeadm may work on a node for twenty minutes, and nobody renews the lock meanwhile.
     aftermath = {
-        **dict.fromkeys(("plan", "reach"), "No host was changed."),
-        **dict.fromkeys(("prepare", "join", "verify", "conclude"), _HALF_DONE),
+        **dict.fromkeys(("plan", "listen", "reach", "begin"), "No host was changed."),
+        **dict.fromkeys(("head_start", "prepare", "join", "verify", "conclude"), _HALF_DONE),
     }
 
     @functools.cached_property
@@ -61,7 +63,13 @@ class ActionModule(Steps):
         plan["joiners"] = [host for host, node in nodes.items() if node["join"]]
         plan["marks"] = {node["name"]: node["marks"] for node in nodes.values()}
         self.state.save("cluster/plan", plan)
+        self.state.forget("cluster/prepared")
         self.state.save("created", plan["init"] is not None)
+        return None
+
+    def step_listen(self) -> Result:
+        if self.mine["echo"]:
+            self.call("start_echo", **self.mine["echo"])
         return None
 
     def step_reach(self) -> Result:
@@ -70,13 +78,19 @@ class ActionModule(Steps):
         problems = [
             f"{self.host} has no route to {other} at {address}. Add one."
             if answer == "no route"
-            else f"{self.host} gets no answer from {other} at {address}:{port}. "
+            else f"{self.host} gets no answer from {other} at {address}:{port}{'/udp' * (protocol == 'udp')}. "
             "The port is blocked, or there is no route."
-            for (other, address, port), answer in zip(wanted, answers, strict=True)
+            for (other, address, port, protocol), answer in zip(wanted, answers, strict=True)
             if answer
         ]
         if problems:
             raise StowageError("\n".join(dict.fromkeys(problems)))
+        return None
+
+    def step_stop_listening(self) -> Result:
+        if self.mine["echo"]:
+            with contextlib.suppress(StowageError):  # Then it ends by itself.
+                self.call("stop_echo", deadline=60, **self.mine["echo"])
         return None
 
     def step_preview(self) -> Result:
@@ -90,7 +104,33 @@ class ActionModule(Steps):
             self.summarize("Every host is a node already. Check mode does not compare their files, labels or taints.")
         return {"changed": bool(new)}
 
+    @property
+    def _needs_lock(self) -> bool:
+        """A node that joined during a rollout or an upgrade would be left out of it."""
+        return self.host == self.plan["lead"] and bool(self.plan["joiners"]) and not self.plan["init"]
+
+    def step_begin(self) -> Result:
+        if self._needs_lock:
+            self.lock()
+            then = self.state.load(f"cluster/survey/{self.host}")["cluster"]["configuration"]
+            if self.call("host_facts", programs=[], ask_cluster=True).get("cluster", {}).get("configuration") != then:
+                raise StowageError("Somebody changed kubeadm-config during this run. Run site.yml again.")
+        return None
+
+    def step_head_start(self) -> Result:
+        """Containers share a machine, and all wait for the first. The others are prepared while it runs kubeadm."""
+        if self.host != self.plan["lead"] or not self.plan["init"] or not self.target.node(self.host).container:
+            return {"skipped": True}
+        self.state.save("cluster/prepared", self.host)
+        return {"changed": self._prepare()}
+
     def step_prepare(self) -> Result:
+        changed = self.state.load("cluster/prepared") != self.host and self._prepare()
+        if self.host == self.plan["lead"]:
+            changed |= self._lead()
+        return {"changed": changed}
+
+    def _prepare(self) -> bool:
         plan, mine = self.plan, self.mine
         version = Version.parse(plan["version"])
         delivery.deliver(
@@ -98,10 +138,7 @@ class ActionModule(Steps):
         )
         if not mine["member"]:
             self.say(f"{self.host}: setting up containerd, the kubelet and the images")
-        changed = self.call("prepare", setup=mine["setup"], deadline=3600)
-        if self.host == plan["lead"]:
-            changed |= self._lead()
-        return {"changed": changed}
+        return bool(self.call("prepare", setup=mine["setup"], deadline=3600))
 
     def _lead(self) -> bool:
         """While the others are being prepared: found the cluster if need be, and let the new ones in."""
@@ -161,6 +198,11 @@ class ActionModule(Steps):
                 deadline=2 * seconds + 60,
             )
         return {"changed": changed}
+
+    def step_unlock(self) -> Result:
+        if self._needs_lock:
+            self.unlock()
+        return None
 
     def step_conclude(self) -> Result:
         plan = self.plan

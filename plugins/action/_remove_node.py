@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any
 
 from ..module_utils._errors import StowageError
-from ..module_utils._lock import refusal
 from ..plugin_utils._certificates import common_name, fingerprint
 from ..plugin_utils._cluster import access, removal
 from ..plugin_utils._docker import containers
 from ..plugin_utils._docker.members import members
 from ..plugin_utils._docker.provision import point_balancer
+from ..plugin_utils._locking_steps import LockingSteps
 from ..plugin_utils._names import near_matches
-from ..plugin_utils._run_identity import is_dead
-from ..plugin_utils._scheduler_steps import SchedulerSteps
 from ..plugin_utils._steps import Result
 from ..plugin_utils._version import Version
 
@@ -25,7 +22,7 @@ def _node_name(host: str, facts: dict[str, Any]) -> str:
     return str((facts.get("record") or {}).get("name", host.lower()))
 
 
-class ActionModule(SchedulerSteps):
+class ActionModule(LockingSteps):
     module = "_maintenance"
     lock_seconds = 300
     aftermath = {
@@ -106,10 +103,11 @@ class ActionModule(SchedulerSteps):
         plan = self.plan
         if self.host != plan["operator"]:
             return {"skipped": True}
-        holder = self.call("lock", me=self.me, dead=None)
-        if holder and (not is_dead(holder) or self.call("lock", me=self.me, dead=holder["id"])):
-            self.aftermath = {}
-            raise StowageError(refusal(holder))
+        try:
+            self.lock()
+        except StowageError:
+            self.aftermath = {"drain": self.aftermath["plan"]}
+            raise
         if plan["registered"]:
             self.say(f"Draining {plan['name']}")
             seconds = self.vars.seconds("drain_timeout")
@@ -162,6 +160,5 @@ class ActionModule(SchedulerSteps):
 
     def step_unlock(self) -> Result:
         if self.host == self.plan.get("operator"):
-            with contextlib.suppress(StowageError):  # Then it expires.
-                self.call("unlock", me=self.me, deadline=60)
+            self.unlock()
         return None

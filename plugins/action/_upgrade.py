@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from typing import Any
 
@@ -156,6 +155,12 @@ class ActionModule(SchedulerSteps):
     def step_back_up(self) -> Result:
         plan = self.plan
         if plan["begun"]:
+            earlier = self.state.load(f"upgrade/survey/{self.host}")["snapshot_in"]
+            if earlier and plan["batches"] and self.host == plan["operator"]:
+                self.summarize(
+                    f"Backups from before this upgrade began, with the etcd snapshot on {self.host}: {earlier}.",
+                    backup={"host": self.host, "folder": earlier},
+                )
             return {"skipped": True}
         snapshot = plan["stacked_etcd"] and self.host == plan["operator"]
         folder = self.call(
@@ -255,6 +260,5 @@ class ActionModule(SchedulerSteps):
 
     def step_unlock(self) -> Result:
         if not self.check_mode and self.state.load(f"scheduler/survey/{self.host}", {}).get("kubeadm"):
-            with contextlib.suppress(StowageError):  # Then it expires.
-                self.call("unlock", me=self.me, deadline=60)
+            self.unlock()
         return None

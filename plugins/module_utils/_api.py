@@ -113,14 +113,18 @@ class Api:
         return reply.status, content
 
     def request(self, method: str, path: str, body: object = None, **query: object) -> dict[str, Any]:
-        deadline = time.monotonic() + self._patience
+        deadline, was_ready = time.monotonic() + self._patience, False
         while True:
             status, content = self._exchange(method, f"{path}?{urlencode(query)}" if query else path, body)
             if 200 <= status < 300:
                 return dict(json.loads(content))
-            if (status and status != 429 and status < 500) or time.monotonic() >= deadline:
+            # A server that has just started forbids everything until it has read the RBAC rules.
+            may_pass = status in (0, 429) or status >= 500 or (status == 403 and not was_ready)
+            if not may_pass or time.monotonic() >= deadline:
                 break
-            time.sleep(0.3)
+            was_ready = status == 403 and self._exchange("GET", "/readyz", None)[0] == 200
+            if not was_ready:
+                time.sleep(0.3)
         try:
             refusal = json.loads(content)
             causes = [cause.get("message", "") for cause in (refusal.get("details") or {}).get("causes", [])]

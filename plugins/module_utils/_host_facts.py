@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import os
 import re
 import shutil
 import socket
 import struct
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -100,24 +97,3 @@ def host_facts(programs: list[str], ask_cluster: bool) -> dict[str, Any]:
         except StowageError as error:
             facts["api_error"] = str(error)
     return facts
-
-
-def _knock(address: str, port: int) -> str:
-    """Why a port cannot be reached, or "". Being refused is fine: nothing need listen yet."""
-    for _ in range(2):
-        try:
-            socket.create_connection((address, port), timeout=3).close()
-        except ConnectionRefusedError:
-            return ""
-        except OSError as error:
-            problem = "no route" if error.errno in (errno.ENETUNREACH, errno.EHOSTUNREACH) else "blocked"
-            time.sleep(0.2)
-        else:
-            return ""
-    return problem
-
-
-def reach(targets: list[list[Any]]) -> list[str]:
-    """For each address and port: why this host cannot reach it, or ""."""
-    with ThreadPoolExecutor(32) as pool:
-        return list(pool.map(lambda target: _knock(*target), targets))

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 from . import _drain, _etcd, _lock, _membership, _record
-from ._api import ADMIN_CONF, KUBELET_CONF, SYSTEM, Api, is_ready
+from ._api import ADMIN_CONF, CONTROL_PLANE_LABEL, KUBELET_CONF, SYSTEM, Api, is_ready
 from ._errors import StowageError
 from ._survey import certificate_in
 from ._system import poll, wait_until_no
 from ._workloads import UNFINISHED
 
 _PATIENCE = 120  # An API server may be restarting.
+_RESTART_SECONDS = 5
 
 
 def identify() -> dict[str, Any]:
@@ -86,6 +88,10 @@ def return_to_service(me: dict[str, Any], nodes: list[str], version: str, second
 
     with _lock.renewed(me):
         wait_until_no(complaint, seconds, 0.5)
+        if any(CONTROL_PLANE_LABEL in api.request("GET", f"/api/v1/nodes/{n}")["metadata"]["labels"] for n in nodes):
+            # A new kubelet may restart the static pods just after it has reported, while they still show Ready.
+            time.sleep(_RESTART_SECONDS)
+            wait_until_no(complaint, seconds, 0.5)
     for name in nodes:
         _drain.uncordon(api, name)
 

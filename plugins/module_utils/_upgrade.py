@@ -36,6 +36,7 @@ def upgrade_facts() -> dict[str, Any]:
             "kubespray": is_kubespray(),
             "payloads": payloads(),
             "backed_up_for": (load_record(_UNDER_WAY) or {}).get("version"),
+            "snapshot_in": max((str(path.parent) for path in _BACKUPS.glob("*/etcd.db")), default=None),
             "files": {str(path): read_text(path) for path in paths if path.exists()},
             "patches": {path.name: read_text(path) for path in _OWN_PATCHES.glob("*")} if ours else {},
         }

@@ -11,7 +11,7 @@ author: The Stowage maintainers
 extends_documentation_fragment: stowage.kubeadm._operation
 """
 
-from ..module_utils import _addons, _host_facts, _host_setup, _kubeadm, _payload, _readiness, _survey
+from ..module_utils import _addons, _host_facts, _host_setup, _kubeadm, _payload, _reach, _readiness, _survey
 from ..module_utils._operations import serve
 
 
@@ -19,7 +19,9 @@ def main() -> None:
     serve(
         [
             _host_facts.host_facts,
-            _host_facts.reach,
+            _reach.start_echo,
+            _reach.reach,
+            _reach.stop_echo,
             _survey.files,
             _payload.receive,
             _host_setup.prepare,

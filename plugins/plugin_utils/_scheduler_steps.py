@@ -9,13 +9,14 @@ from typing import Any
 from ..module_utils._errors import StowageError
 from ..module_utils._lock import refusal
 from ._config import MAX_BYTES
+from ._locking_steps import LockingSteps
 from ._merge import Wish, make_wish
 from ._rollout import staleness
 from ._rollout.cluster_configuration import location_in
 from ._rollout.fitness import cluster_problems, node_problems, sort_surveys
 from ._rollout.location import DEFAULT_LOCATION
 from ._rollout.view import View
-from ._run_identity import is_dead, new_identity
+from ._run_identity import is_dead
 from ._steps import Steps
 
 _GUARD_SECONDS = 240
@@ -41,21 +42,8 @@ def read_wish(steps: Steps) -> Wish | None:
     return make_wish(profiles, content, path)
 
 
-class SchedulerSteps(Steps):
+class SchedulerSteps(LockingSteps):
     module = "_scheduler"
-    #: How long the lock lasts without being renewed, where that is not the usual time.
-    lock_seconds = 0
-
-    @property
-    def me(self) -> dict[str, Any]:
-        playbook = self.state.load("report", {}).get("playbook", "a playbook")
-        with self.state.turn("identity"):
-            if not self.state.load("identity"):
-                self.state.save(
-                    "identity",
-                    {**new_identity(playbook), **({"seconds": self.lock_seconds} if self.lock_seconds else {})},
-                )
-        return dict(self.state.load("identity"))
 
     def survey(self, lock: bool, backups: bool = False) -> None:
         """A host that cannot be surveyed does not fail here, so that the next step can name them all."""

@@ -42,7 +42,7 @@ def create():
     mirror.add_release(NEW)
 
     def install(node):
-        put(node, "/etc/containerd/certs.d/registry.k8s.io/hosts.toml", f'server = "http://{mirror.registry}"\n')
+        put(node, "/etc/containerd/certs.d/registry.k8s.io/hosts.toml", f'[host."http://{mirror.registry}"]\n')
         if node == found.nodes[-1]:
             stage(node, OLD)
             return

@@ -62,8 +62,8 @@ def with_containerd():
     return _with_sshd(images.base_image(engine(), BASE, True, print))
 
 
-def bare():
+def bare(suite="trixie"):
     """Little more than sshd, sudo and Python."""
-    source = images.bootstrap(engine(), BARE_PACKAGES, print)
+    source = images.bootstrap(engine(), BARE_PACKAGES, print, suite)
     assert source, "The bare test hosts are bootstrapped from packages, which needs a Debian machine."
     return _with_sshd(source)

@@ -32,12 +32,12 @@ def _index(folder):
     (folder / "Packages").write_text("\n".join(entries))
 
 
-def _debian(into):
+def _debian(image, into):
     debian = DISTRIBUTIONS["debian"]
     wanted = [*debian.packages.values(), debian.cni_package, "docker-registry"]
     script = 'apt-get update && apt-get install --yes --download-only --no-install-recommends "$@"'
     with docker_images.scratch_container(
-        images.engine(), images.bare(), ["sh", "-c", script, "sh", *wanted], "host"
+        images.engine(), image, ["sh", "-c", script, "sh", *wanted], "host"
     ) as container:
         docker_images.run_to_end(images.engine(), container, "download the packages")
         sh("docker", "cp", f"{container}:/var/cache/apt/archives/.", into)
@@ -76,7 +76,7 @@ class Mirror:
     def start(cls, machines):
         (container,) = machines.start(images.bare(), 50)
         mirror = cls(container)
-        mirror._serve("debian", cached(f"tests/debian-{images.bare().rpartition(':')[2]}", _debian))
+        mirror.add_debian("trixie")
         inside(container, "systemd-run", "python3", "-m", "http.server", "80", "--directory=/var/www")
         mirror.use_for_apt(container)
         eventually(lambda: _open(mirror.url))
@@ -95,9 +95,13 @@ class Mirror:
         inside(self.container, "mkdir", "-p", f"/var/www/{path}")
         sh("docker", "cp", f"{folder}/.", f"{self.container}:/var/www/{path}")
 
-    def use_for_apt(self, container):
+    def add_debian(self, suite):
+        image = images.bare(suite)
+        self._serve(suite, cached(f"tests/debian-{image.rpartition(':')[2]}", functools.partial(_debian, image)))
+
+    def use_for_apt(self, container, suite="trixie"):
         inside(container, "sh", "-c", "rm -f /etc/apt/sources.list.d/*")
-        put(container, "/etc/apt/sources.list", f"deb [trusted=yes] {self.url}/debian ./\n")
+        put(container, "/etc/apt/sources.list", f"deb [trusted=yes] {self.url}/{suite} ./\n")
 
     def add_packages(self, version):
         """Return the line for sources.list."""

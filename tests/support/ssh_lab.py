@@ -13,6 +13,8 @@ NAME = "molecule-ssh"
 MIRROR = f"{NAME}-50"
 #: This worker is on a subnet of its own, behind a router, with a second interface for SSH.
 FAR, FAR_ADDRESS = f"{NAME}-3", "198.18.7.2"
+#: A worker and a control-plane node. The others run Debian 13.
+ON_DEBIAN_12 = (2, 5)
 
 
 def machines():
@@ -20,9 +22,10 @@ def machines():
 
 
 def add_hosts(*numbers):
-    added = machines().start(images.bare(), *numbers)
-    for host in added:
-        Mirror(MIRROR).use_for_apt(host)
+    suites = ["bookworm" if number in ON_DEBIAN_12 else "trixie" for number in numbers]
+    added = [machines().start(images.bare(suite), number)[0] for suite, number in zip(suites, numbers, strict=True)]
+    for host, suite in zip(added, suites, strict=True):
+        Mirror(MIRROR).use_for_apt(host, suite)
         if host != FAR:
             route_to_far(host)
             if FAR in sh("docker", "ps") and FAR not in added:
@@ -76,7 +79,9 @@ def inventory(control_plane, workers, per_host=None, **variables):
 
 def create():
     machines().create_network()
-    Mirror.start(machines()).add_release("1.34.3")
+    mirror = Mirror.start(machines())
+    mirror.add_debian("bookworm")
+    mirror.add_release("1.34.3")
     first, second, _ = add_hosts(1, 2, 3)
     _put_behind_router([first, second])
     # As unattended-upgrades does on a machine that has just booted.

@@ -181,10 +181,16 @@ def test_two_clusters_of_one_name_are_told_apart() -> None:
 
 def test_ports_are_tried_only_where_a_host_is_new() -> None:
     hosts = [host(**joined()), host("w1", control_plane=False), host("cp2")]
-    found = [[(other.node.name, port) for other, port in preflight.ports_to_reach(each, hosts)] for each in hosts[:2]]
-    assert found[0] == [("w1", 10250), *(("cp2", port) for port in (6443, 10250, 2379, 2380))]
-    assert found[1] == [("cp1", 6443), ("cp2", 6443)]
-    assert preflight.ports_to_reach(hosts[0], [hosts[0], host("cp2", **joined())]) == []
+
+    def tried(by, among=hosts, settings=SETTINGS):
+        return [f"{other.name}:{port}/{kind}" for other, port, kind in preflight.ports_to_reach(by, among, settings)]
+
+    to_second = [*(f"cp2:{port}/tcp" for port in (6443, 10250, 2379, 2380)), "cp2:8472/udp"]
+    assert tried(hosts[0]) == ["w1:10250/tcp", "w1:8472/udp", *to_second]
+    assert tried(hosts[1]) == ["cp1:6443/tcp", "cp2:6443/tcp", "cp2:8472/udp"]
+    assert tried(hosts[0], [hosts[0], host("cp2", **joined())]) == []
+    own_network = dataclasses.replace(SETTINGS, kube_network_plugin="none")
+    assert tried(hosts[1], settings=own_network) == ["cp1:6443/tcp", "cp2:6443/tcp"]
 
 
 def set_up(node: Host, *others: Host, **given: Any) -> tuple[dict[str, Any], dict[str, tuple[str, int]]]:

@@ -1,6 +1,7 @@
 """Building, growing, shrinking and resetting on SSH hosts. Each test goes on from the one before."""
 
 import json
+import time
 
 import yaml
 from support import runner, ssh_lab
@@ -30,6 +31,7 @@ def test_the_cluster_works_across_subnets_and_has_its_settings():
     network_works(3)
     far = kube.get("node", FAR)
     assert {"type": "InternalIP", "address": FAR_ADDRESS} in far["status"]["addresses"]
+    assert "bookworm" in kube.get("node", host(2))["status"]["nodeInfo"]["osImage"]
     assert far["metadata"]["labels"]["site"] == "far"
     assert far["spec"]["taints"] == [{"key": "far", "value": "yes", "effect": "PreferNoSchedule"}]
     assert far["status"]["capacity"]["pods"] == "77"
@@ -59,12 +61,18 @@ def test_the_preflight_names_every_unfit_host_and_a_wrong_checksum_installs_noth
     assert f'it is a member of the cluster "{NAME}"' in refused("site", inventory([4], [2], cluster_name="other")).error
     assert "use upgrade.yml" in refused("site", inventory([1], [2, 3], kube_version="1.33.4")).error
 
-    wall = (
-        "table ip wall "
-        f"{{\nchain in {{\ntype filter hook input priority 0\nip saddr {address(fourth)} tcp dport 6443 drop\n}}\n}}\n"
+    rules = f"ip saddr {address(fourth)} tcp dport 6443 drop\nip daddr {address(fourth)} udp dport 8472 drop"
+    chains = "".join(f"chain {at} {{\ntype filter hook {at} priority 0\n{rules}\n}}\n" for at in ("input", "output"))
+    # Without ICMP, only the new host's own answer shows that its UDP port is open.
+    no_icmp = (
+        f"chain icmp_in {{\ntype filter hook input priority 0\nip saddr {address(fifth)} ip protocol icmp drop\n}}"
     )
-    inside(host(1), "nft", "-f", "-", stdin=wall)
-    assert f"{fourth} gets no answer from {host(1)}" in refused("site", inventory([1], [2, 3, 4])).error
+    inside(host(1), "nft", "-f", "-", stdin=f"table ip wall {{\n{chains}{no_icmp}\n}}\n")
+    error = refused("site", inventory([1], [2, 3, 4, 5])).error
+    assert f"{fourth} gets no answer from {host(1)} at {address(host(1))}:6443" in error
+    assert f"{host(1)} gets no answer from {fourth} at {address(fourth)}:8472/udp" in error
+    assert fifth not in error
+    assert not any(":8472" in inside(node, "ss", "--udp", "--listening", "--numeric") for node in (fourth, fifth))
     inside(host(1), "nft", "delete", "table", "ip", "wall")
 
     folder = f"/var/www/bad/release/v1.34.3/bin/linux/{ARCHITECTURE}"
@@ -79,6 +87,21 @@ def test_the_preflight_names_every_unfit_host_and_a_wrong_checksum_installs_noth
             "",
             "/opt:\n",
         )
+
+
+def test_no_node_joins_while_another_run_holds_the_lock():
+    now = time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime())
+    lease = {
+        "apiVersion": "coordination.k8s.io/v1",
+        "kind": "Lease",
+        "metadata": {"name": "stowage-lock", "namespace": "kube-system"},
+        "spec": {"holderIdentity": "an upgrade", "leaseDurationSeconds": 600, "renewTime": now},
+    }
+    with kube.having(lease):
+        error = refused("site", inventory([1], [2, 3, 4])).error
+    assert "Another run holds this cluster's lock: an upgrade" in error
+    assert "No host was changed" in error
+    assert not inside(host(4), "ls", "/var/lib/stowage", check=False)
 
 
 def test_control_plane_nodes_are_added_with_the_scheduler_file():
@@ -133,8 +156,8 @@ def test_destroy_resets_hosts_only_when_confirmed():
     assert f"stowage_confirm={NAME}" in refused("destroy", inventory([4], [3])).error
     play("destroy", inventory([4], [3]), stowage_confirm=NAME)
     left = (
-        "ls -d /opt/stowage /var/lib/stowage /etc/stowage /etc/kubernetes/*.conf; pgrep -l kube; nft list tables "
-        "| grep -E 'stowage|kube'"
+        "ls -d /opt/stowage /var/lib/stowage /etc/stowage /etc/kubernetes/*.conf; pgrep -l kube; nft list ruleset "
+        "| grep -iE 'stowage|kube'"
     )
     for number in (3, 4):
         assert inside(host(number), "sh", "-c", left, check=False) == ""

@@ -49,7 +49,8 @@ def test_a_service_keeps_answering_through_an_upgrade_that_is_interrupted():
         cluster.node("cp-3")
     ]
     assert set(run.report["proofs"]) == {"default-scheduler", PACK}
-    assert len(inside(cluster.node("cp-1"), "sh", "-c", "ls /var/lib/stowage/upgrade-backups/*/etcd.db").split()) == 1
+    snapshots = inside(cluster.node("cp-1"), "sh", "-c", "ls /var/lib/stowage/upgrade-backups/*/etcd.db").split()
+    assert snapshots == [f"{run.report['backup']['folder']}/etcd.db"]
 
 
 def test_the_profile_still_packs_and_nothing_is_left_to_do():

@@ -19,6 +19,8 @@ from .settings import API_PORT, Settings
 PATCHES = "/etc/kubernetes/patches"
 DISCOVERY = "/var/lib/stowage/discovery.conf"
 Document = dict[str, Any]
+#: For container clusters. At its usual 20 requests a second, the controller manager takes five seconds to start.
+LOCAL = {"controllerManager": {"extraArgs": {"kube-api-qps": "100", "kube-api-burst": "200"}}}
 # Stowage acts on these too, so they cannot be set behind its back.
 _HAS_VARIABLE = {
     "kubernetesVersion": "kube_version",

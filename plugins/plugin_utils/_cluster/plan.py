@@ -8,6 +8,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ...module_utils._agent.pod_network import PORT as VXLAN_PORT
 from ...module_utils._agent.volumes import PROVISIONER
 from ...module_utils._errors import StowageError
 from .._certificates import fingerprint
@@ -93,7 +94,7 @@ def describe(steps: Steps, hosts: Sequence[Host]) -> tuple[Cluster, Host]:
     )
     if configuration is None:
         has_file = wishes.first_scheduler_file(steps, version) is not None
-        extra = steps.vars["kubeadm_cluster_configuration"]
+        extra = kubeadm_config.overlay(kubeadm_config.LOCAL if own else {}, steps.vars["kubeadm_cluster_configuration"])
         configuration = kubeadm_config.cluster_configuration(
             settings, version, _certificate_names(steps, own), extra, has_file
         )
@@ -141,7 +142,11 @@ def make_plan(steps: Steps, cluster: Cluster, lead: Host) -> dict[str, Any]:
             if joins
             else None,
             "marks": {"labels": host.options.labels, "taints": host.options.taints},
-            "reach": [(other.node.name, other.address, port) for other, port in preflight.ports_to_reach(host, hosts)],
+            "reach": [
+                (other.node.name, other.address, port, protocol)
+                for other, port, protocol in preflight.ports_to_reach(host, hosts, settings)
+            ],
+            "echo": {"address": host.address, "port": VXLAN_PORT} if preflight.echoes(host, settings) else None,
         }
     if (
         lead.is_member

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import IPv4Address, IPv4Network
 from typing import Any
 
+from ...module_utils._agent.pod_network import PORT as VXLAN_PORT
 from ...module_utils._membership import MEMBER, PREPARED
 from .._names import is_dns_name
 from .._target import Node
@@ -152,17 +153,23 @@ def problems(hosts: Sequence[Host], settings: Settings, cluster_nodes: Mapping[s
     return found
 
 
-def ports_to_reach(host: Host, hosts: Sequence[Host]) -> list[tuple[Host, int]]:
-    """What this host must reach on others, for pairs in which one is new."""
+def echoes(host: Host, settings: Settings) -> bool:
+    """Whether others can try the pod network's port on this host. On a member, the kernel has it."""
+    return settings.kube_network_plugin == "builtin" and not host.has_begun and not host.node.container
+
+
+def ports_to_reach(host: Host, hosts: Sequence[Host], settings: Settings) -> list[tuple[Host, int, str]]:
+    """What this host must reach on others, for pairs in which one is new and one is of the control plane."""
     wanted = []
     for other in hosts:
-        if (
-            other is not host
-            and not (host.is_member and other.is_member)
-            and not (host.node.container and other.node.container)
-        ):
-            if other.node.control_plane:
-                wanted.append((other, API_PORT))
-            if host.node.control_plane and not host.node.container:
-                wanted += [(other, port) for port in (KUBELET_PORT, *(ETCD_PORTS if other.node.control_plane else ()))]
+        if other is host or (host.is_member and other.is_member) or (host.node.container and other.node.container):
+            continue
+        if other.node.control_plane:
+            wanted.append((other, API_PORT, "tcp"))
+        if host.node.container:
+            continue
+        if host.node.control_plane:
+            wanted += [(other, port, "tcp") for port in (KUBELET_PORT, *ETCD_PORTS * other.node.control_plane)]
+        if echoes(other, settings) and (host.node.control_plane or other.node.control_plane):
+            wanted.append((other, VXLAN_PORT, "udp"))
     return wanted

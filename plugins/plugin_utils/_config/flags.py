@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...module_utils._flags import flags
 from .table import Release
 
 _TRUE = ("1", "t", "T", "true", "True", "TRUE")
@@ -33,21 +34,14 @@ class Flags:
         election: dict[str, Any] = {}
         given: dict[str, bool] = {}
         has_master = False
-        for index, word in enumerate(words):
-            if not word.startswith("--"):
-                continue
-            name, equals, value = word[2:].partition("=")
-            name = name.replace("_", "-")
+        for name, value in flags(words):
             if name == "leader-elect":
-                election["leaderElect"] = not equals or value in _TRUE
-                continue
-            if not equals:
-                value = "".join(words[index + 1 : index + 2])
-            if name in _ELECTION:
-                election[_ELECTION[name]] = value
+                election["leaderElect"] = value is None or value in _TRUE
+            elif name in _ELECTION:
+                election[_ELECTION[name]] = value or ""
             elif name == "master":
                 has_master = bool(value)
-            elif name == "feature-gates":
+            elif name == "feature-gates" and value:
                 for gate, _, state in (item.partition("=") for item in value.split(",")):
                     given[gate.rpartition(":")[2].strip()] = state.strip() in _TRUE
         gates = {

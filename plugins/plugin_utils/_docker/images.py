@@ -89,9 +89,9 @@ def base_image(engine: Engine, wanted: str, may_bootstrap: bool, say: Say) -> st
     return name
 
 
-def bootstrap(engine: Engine, packages: Sequence[str], say: Say) -> str | None:
+def bootstrap(engine: Engine, packages: Sequence[str], say: Say, suite: str = _SUITE) -> str | None:
     """Make Debian from its packages, with no registry. Return the image, or None where that cannot be done."""
-    name = f"stowage-debian:{_short_hash(_SUITE.encode(), *map(str.encode, packages))}"
+    name = f"stowage-debian:{_short_hash(suite.encode(), *map(str.encode, packages))}"
     if image_id(engine, name):
         return name
     if "\nID=debian\n" not in f"\n{read_text('/etc/os-release')}" or engine.info["Architecture"] != os.uname().machine:
@@ -101,7 +101,7 @@ def bootstrap(engine: Engine, packages: Sequence[str], say: Say) -> str | None:
         archive = f"{folder}/root.tar"
         try:
             options = ["--variant=minbase", f"--include={','.join(packages)}"]
-            run([_mmdebstrap(), *options, _SUITE, archive], timeout=3600)
+            run([_mmdebstrap(), *options, suite, archive], timeout=3600)
         except StowageError as error:
             say(f"Could not bootstrap Debian here, so it will be pulled. {error}")
             return None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...module_utils import _flags
 from ...module_utils._errors import StowageError
 from .._config import read
 from .._config.flags import ELECTION_FLAGS
@@ -17,7 +18,6 @@ DEFAULT_KUBECONFIG = "/etc/kubernetes/scheduler.conf"
 
 _BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True)
 _BOOLEANS |= dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False)
-_SWITCHES = ("profiling", "contention-profiling", "leader-elect")
 
 
 def _finite(text: str) -> float:
@@ -61,16 +61,9 @@ def load(content: bytes) -> Config:
 
 
 def flag_values(node: NodeConfig) -> dict[str, str]:
-    """As the scheduler parses them: the last mention wins, and an underscore is a dash."""
-    words, found = [plain(str(word)) for word in node.flags], {}
-    for word, following in zip(words, [*words[1:], "--"], strict=False):
-        if word.startswith("--"):
-            name, equals, value = word[2:].partition("=")
-            name = name.replace("_", "-")
-            if not equals:
-                value = "true" if name in _SWITCHES or following.startswith("--") else following
-            found[name] = value
-    return found
+    """The last mention wins."""
+    words = [plain(str(word)) for word in node.flags]
+    return {name: "true" if value is None else value for name, value in _flags.flags(words)}
 
 
 def silenced_settings(node: NodeConfig) -> dict[Setting, Any]:

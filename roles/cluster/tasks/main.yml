@@ -12,9 +12,19 @@
         step: plan
       run_once: true
 
-    - name: Check that the hosts reach each other
-      stowage.kubeadm._cluster:
-        step: reach
+    - name: Try the ports
+      block:
+        - name: Listen on the pod network's port
+          stowage.kubeadm._cluster:
+            step: listen
+
+        - name: Check that the hosts reach each other
+          stowage.kubeadm._cluster:
+            step: reach
+      always:
+        - name: Stop listening
+          stowage.kubeadm._cluster:
+            step: stop_listening
 
     - name: Say what would change
       stowage.kubeadm._cluster:
@@ -25,6 +35,14 @@
     - name: Change the hosts
       when: not ansible_check_mode
       block:
+        - name: Take the lock if nodes are to join
+          stowage.kubeadm._cluster:
+            step: begin
+
+        - name: Prepare the first container
+          stowage.kubeadm._cluster:
+            step: head_start
+
         - name: Prepare the hosts and start the control plane
           stowage.kubeadm._cluster:
             step: prepare
@@ -40,3 +58,7 @@
         - name: Save the kubeconfig
           stowage.kubeadm._cluster:
             step: conclude
+      always:
+        - name: Release the lock
+          stowage.kubeadm._cluster:
+            step: unlock
