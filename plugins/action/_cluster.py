@@ -26,7 +26,7 @@ class ActionModule(LockingSteps):
     lock_seconds = 1500  # kubeadm may work on a node for twenty minutes, and nobody renews the lock meanwhile.
     aftermath = {
         **dict.fromkeys(("plan", "listen", "reach", "begin"), "No host was changed."),
-        **dict.fromkeys(("head_start", "prepare", "join", "verify", "conclude"), _HALF_DONE),
+        **dict.fromkeys(("prepare", "join", "verify", "conclude"), _HALF_DONE),
     }
 
     @functools.cached_property
@@ -63,7 +63,6 @@ class ActionModule(LockingSteps):
         plan["joiners"] = [host for host, node in nodes.items() if node["join"]]
         plan["marks"] = {node["name"]: node["marks"] for node in nodes.values()}
         self.state.save("cluster/plan", plan)
-        self.state.forget("cluster/prepared")
         self.state.save("created", plan["init"] is not None)
         return None
 
@@ -117,20 +116,7 @@ class ActionModule(LockingSteps):
                 raise StowageError("Somebody changed kubeadm-config during this run. Run site.yml again.")
         return None
 
-    def step_head_start(self) -> Result:
-        """Containers share a machine, and all wait for the first. The others are prepared while it runs kubeadm."""
-        if self.host != self.plan["lead"] or not self.plan["init"] or not self.target.node(self.host).container:
-            return {"skipped": True}
-        self.state.save("cluster/prepared", self.host)
-        return {"changed": self._prepare()}
-
     def step_prepare(self) -> Result:
-        changed = self.state.load("cluster/prepared") != self.host and self._prepare()
-        if self.host == self.plan["lead"]:
-            changed |= self._lead()
-        return {"changed": changed}
-
-    def _prepare(self) -> bool:
         plan, mine = self.plan, self.mine
         version = Version.parse(plan["version"])
         delivery.deliver(
@@ -138,7 +124,10 @@ class ActionModule(LockingSteps):
         )
         if not mine["member"]:
             self.say(f"{self.host}: setting up containerd, the kubelet and the images")
-        return bool(self.call("prepare", setup=mine["setup"], deadline=3600))
+        changed = self.call("prepare", setup=mine["setup"], deadline=3600)
+        if self.host == plan["lead"]:
+            changed |= self._lead()
+        return {"changed": changed}
 
     def _lead(self) -> bool:
         """While the others are being prepared: found the cluster if need be, and let the new ones in."""

@@ -104,8 +104,9 @@ def ensure_images(version: str, wanted: dict[str, Any]) -> bool:
             for name in by_archive[short]:
                 _pull(name, wanted["environment"])
             return
-        run([*CTR, "images", "import", str(archive)], timeout=600)
         own = _name_in(archive)
+        if own not in present:
+            run([*CTR, "images", "import", str(archive)], timeout=600)
         for name in by_archive[short]:
             if name != own:
                 run([*CTR, "images", "tag", "--force", own, name])

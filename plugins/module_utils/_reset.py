@@ -32,9 +32,11 @@ def _clear_network(pods: str, endpoint: str) -> None:
         attempt(["nft", "delete", "table", *table.split()])
     for rule in forwarding_rules(pods):
         attempt(["iptables", "--wait", "--delete", *rule])
-    code, rules, _ = attempt(["iptables-save"])
-    if not code and "KUBE-" in rules:
-        attempt(["iptables-restore"], "".join(line for line in rules.splitlines(True) if "KUBE-" not in line).encode())
+    for family in ("iptables", "ip6tables"):
+        code, rules, _ = attempt([f"{family}-save"])
+        if not code and "KUBE-" in rules:
+            others = "".join(line for line in rules.splitlines(True) if "KUBE-" not in line)
+            attempt([f"{family}-restore"], others.encode())
     Path(CNI_CONFIG).unlink(missing_ok=True)
 
 

@@ -10,6 +10,7 @@ import tarfile
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ...module_utils._errors import StowageError
 from ...module_utils._files import read_text
@@ -19,6 +20,12 @@ from .._variables import ROLES
 from .engine import Engine
 
 _RECIPE = ROLES / "container_nodes/files"
+_BAKE_SCRIPT = ROLES / "cluster/files/bake-images"
+_MAY_MOUNT = {
+    "cap_add": ["SYS_ADMIN"],
+    "security_opt": ["apparmor=unconfined", "label=disable"],
+    "mounts": [{"Type": "volume", "Target": "/mnt"}],
+}
 _SUITE = "trixie"
 _PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 Say = Callable[[str], None]
@@ -39,14 +46,16 @@ def _short_hash(*parts: bytes) -> str:
 
 
 @contextlib.contextmanager
-def scratch_container(engine: Engine, image: str, command: Sequence[str], network: str = "none") -> Iterator[str]:
+def scratch_container(
+    engine: Engine, image: str, command: Sequence[str], network: str = "none", **host: Any
+) -> Iterator[str]:
     proxies = {name: value for name, value in os.environ.items() if name.lower() in ("http_proxy", "https_proxy")}
     created = engine.api.create_container(
         image,
         entrypoint=["/usr/bin/env"],
         # On the command line, which the image made from this container replaces; its environment would stay.
         command=[*(f"{name}={value}" for name, value in proxies.items()), *command],
-        host_config=engine.api.create_host_config(network_mode=network),
+        host_config=engine.api.create_host_config(network_mode=network, **host),
         use_config_proxy=False,
     )
     try:
@@ -129,18 +138,26 @@ def node_image(
     engine: Engine, base: str, version: str, payload: Callable[[], Mapping[str, Path]], recipe: str, say: Say
 ) -> str:
     """The base with a release's programs and images baked in, where a node looks for them."""
-    name = f"stowage-node:{version}-{_short_hash(base.encode(), recipe.encode())}"
+    script = _BAKE_SCRIPT.read_bytes()
+    name = f"stowage-node:{version}-{_short_hash(base.encode(), recipe.encode(), script)}"
     with locked(name), engine.errors(f"build the image {name}"):
         if image_id(engine, name):
             return name
-        files = payload()
+        files = {f"/opt/stowage/{version}/{relative}": path for relative, path in payload().items()}
+        archives = [place for place in files if place.endswith(".tar")]
         say(f"Building the node image for Kubernetes {version}, once.")
-        with tempfile.TemporaryFile(dir=cache_root()) as buffer, scratch_container(engine, base, ["true"]) as container:
+        with (
+            tempfile.TemporaryFile(dir=cache_root()) as buffer,
+            scratch_container(engine, base, ["sh", "/tmp/bake", *archives], "none", **_MAY_MOUNT) as container,
+        ):
             with tarfile.open(fileobj=buffer, mode="w", dereference=True) as archive:
-                for relative, path in files.items():
-                    archive.add(path, f"opt/stowage/{version}/{relative}", filter=_as_root)
+                for place, path in files.items():
+                    archive.add(path, place.lstrip("/"), filter=_as_root)
             buffer.seek(0)
             engine.api.put_archive(container, "/", buffer)
+            if archives:
+                engine.write_files(container, {"/tmp/bake": (script, 0o644)})
+                run_to_end(engine, container, "unpack Kubernetes' images")
             _commit(engine, container, name)
     return name
 

@@ -39,10 +39,6 @@
           stowage.kubeadm._cluster:
             step: begin
 
-        - name: Prepare the first container
-          stowage.kubeadm._cluster:
-            step: head_start
-
         - name: Prepare the hosts and start the control plane
           stowage.kubeadm._cluster:
             step: prepare
