@@ -67,6 +67,8 @@ def _scale(product: Product, rounds: int, samples: Samples) -> None:
         for present, workers in itertools.pairwise((0, 3, 500, 1000)):
             product.add_paper_workers(range(present, workers), 30)
             inventory = product.inventory(workers)
+            on_node = product.node_megabytes("status", inventory, status_placement=True)
+            samples[f"status_placement, {workers} workers (MB on the node)"].append(on_node)
             for _ in range(rounds):
                 costs = {"status_placement": product.play("status", inventory, status_placement=True)}
                 if workers != 500:

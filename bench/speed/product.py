@@ -17,6 +17,8 @@ from typing import Any, NamedTuple
 from ansible_collections.stowage.kubeadm.plugins.module_utils._api import Api
 from ansible_collections.stowage.kubeadm.plugins.module_utils._lock import LEASES
 
+from .baseline import docker
+
 ROOT = Path(__file__).resolve().parents[2]
 NAME = "bench"
 _PODS = "/api/v1/namespaces/default/pods"
@@ -68,6 +70,18 @@ class Product:
             if status:
                 raise RuntimeError(f"{playbook} failed:\n{Path(output.name).read_text()}")
         return Cost(time.monotonic() - began, usage.ru_maxrss / 1024)
+
+    def node_megabytes(self, playbook: str, *options: str, **variables: object) -> float:
+        """The peak of the control-plane node's largest Python process, sampled while the playbook runs."""
+        script = 'for pid in $(pgrep python3); do grep -s VmHWM "/proc/$pid/status"; done'
+        peak = 0
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(self.play, playbook, *options, **variables)
+            while not running.done():
+                said = docker("exec", f"{NAME}-cp-1", "sh", "-c", script, check=False)
+                peak = max([peak, *map(int, said.split()[1::3])])
+            running.result()
+        return peak / 1024
 
     def api(self) -> Api:
         return Api(str(self._home / "stowage" / NAME / "kubeconfig"))

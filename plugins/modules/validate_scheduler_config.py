@@ -56,7 +56,13 @@ EXAMPLES = r"""
 
 - name: Check a configuration for a custom image, and fail on blocking advice too
   stowage.kubeadm.validate_scheduler_config:
-    config: "{{ my_scheduler_config }}"
+    config:
+      apiVersion: kubescheduler.config.k8s.io/v1
+      kind: KubeSchedulerConfiguration
+      clientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}
+      profiles:
+        - schedulerName: default-scheduler
+          plugins: {multiPoint: {enabled: [{name: Coscheduling}]}}
     extra_plugins: [Coscheduling]
   register: verdict
   failed_when: (verdict.errors + verdict.advice) | selectattr('blocking') | length > 0
