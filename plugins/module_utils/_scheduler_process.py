@@ -55,7 +55,7 @@ def find() -> Process | None:
 
 
 def pod_is_gone(process: Process) -> bool:
-    """Removing a pod's cgroup is the last thing that the kubelet does when it stops one."""
+    """The kubelet removes a pod's cgroup once it has stopped all its containers."""
     return not any(glob.glob(f"/sys/fs/cgroup{root}{process.pod_cgroup}") for root in ("", "/*"))
 
 

@@ -11,6 +11,8 @@ from ._files import write
 from ._system import poll
 
 _STEADY_SECONDS = 1.0
+# The kubelet's housekeeping may remove the cgroup early. The pod then ends at the next of its once-a-second relists.
+_RELIST_SECONDS = 1.3
 
 
 def swap_manifest(interim: bytes, write_final: Callable[[], object]) -> set[int]:
@@ -24,7 +26,7 @@ def swap_manifest(interim: bytes, write_final: Callable[[], object]) -> set[int]
     if old:
         write(scheduler.MANIFEST, interim)
         poll(lambda: scheduler.pod_is_gone(old), 8, 0.05)
-        time.sleep(0.3)
+        time.sleep(_RELIST_SECONDS)
     stale = {process.pid for process in (old, scheduler.find()) if process}
     write_final()
     return stale
