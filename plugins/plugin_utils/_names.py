@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from ..module_utils._errors import StowageError
 
@@ -30,6 +31,13 @@ def near_matches(name: str, known: Iterable[str]) -> str:
     if near:
         return f" Did you mean {' or '.join(near)}?"
     return f" There {'is' if len(names) == 1 else 'are'}: {', '.join(names)}." if 0 < len(names) <= 8 else ""
+
+
+def near_paths(missing: str) -> str:
+    """As near_matches, among a path's neighbours. The folder that they share does not make them alike."""
+    path = Path(missing)
+    near = difflib.get_close_matches(path.name, sorted(each.name for each in path.parent.glob("*")), 3, 0.6)
+    return f" Did you mean {' or '.join(str(path.with_name(name)) for name in near)}?" if near else ""
 
 
 def count(number: int, noun: str) -> str:

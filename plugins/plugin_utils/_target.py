@@ -58,6 +58,8 @@ class Target:
 
     def __str__(self) -> str:
         names = ", ".join(node.name for node in self.control_plane)
+        if self.is_local and self.inventory:  # Some playbooks do not look at its workers.
+            return f'the local container cluster "{self.name}" (control plane: {names})'
         if self.is_local:
             return f'the local container cluster "{self.name}"' + (
                 f" ({count(len(self.nodes), 'node')})" if names else ""
@@ -166,7 +168,7 @@ def _local_nodes(playbook: str, name: str, engine: Engine, variables: Variables)
     if not found and playbook != "destroy":
         raise StowageError(
             f'There is no local container cluster "{name}".{near_matches(name, cluster_names(engine))} '
-            "Create it with site.yml, or name an inventory with -i."
+            "Create it with site.yml, name another in cluster_name, or name an inventory with -i."
         )
     return [Node(member.name, member.control_plane, member.worker, True) for member in found]
 

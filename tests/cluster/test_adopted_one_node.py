@@ -26,12 +26,6 @@ def built():
 
 
 @pytest.fixture
-def cluster(built):
-    built.back_to_stock()
-    return built
-
-
-@pytest.fixture
 def dead_extender(tmp_path):
     (tmp_path / "wish.yaml").write_text(DEAD_EXTENDER)
     return str(tmp_path / "wish.yaml")

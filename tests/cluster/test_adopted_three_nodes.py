@@ -22,12 +22,6 @@ def built():
         yield found
 
 
-@pytest.fixture
-def cluster(built):
-    built.back_to_stock()
-    return built
-
-
 @contextlib.contextmanager
 def pods_flowing(kube):
     """Create pods throughout, and then see that each was bound. Their node has no kubelet, so they cost little."""

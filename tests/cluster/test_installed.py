@@ -101,5 +101,5 @@ def test_the_examples_of_the_plugins(installed):
 def test_the_examples_of_the_roles_that_remove(installed):
     installed.role_example("remove_node", stowage_node=f"{NAME}-worker-1")
     assert list(kube.versions()) == [f"{NAME}-cp-1"]
-    installed.role_example("destroy", worker_count=0)
+    installed.role_example("destroy", worker_count=0, stowage_confirm=NAME)
     assert Local(NAME).labelled("ps", "--all") == []

@@ -81,6 +81,8 @@ def test_a_missing_mount_source_is_named_only_where_it_can_be_seen(tmp_path: Pat
     host_checks.check_specs(engine(host="ssh://elsewhere"), specs)
     with pytest.raises(StowageError, match=f"does not exist. Did you mean {tmp_path}/data"):
         host_checks.check_specs(engine(), specs)
+    with pytest.raises(StowageError, match=r"site does not exist\.$"):
+        host_checks.check_specs(engine(), {"a": spec(container_mounts=[f"{tmp_path}/site:/data"])})
 
 
 @pytest.mark.parametrize(("labels", "words"), [(None, "somebody else's"), ({"stowage.kubeadm.cluster": "x"}, '"x"')])

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ...module_utils._errors import StowageError
-from .._names import near_matches
+from .._names import near_paths
 from .engine import Engine
 from .members import CLUSTER
 from .node_spec import NodeSpec, Port
@@ -83,5 +83,4 @@ def check_specs(engine: Engine, specs: Mapping[str, NodeSpec]) -> None:
                 raise StowageError(f"{where} {problem}. Choose another.")
         for source, _, _ in spec.mounts if engine.host.startswith("unix://") else ():
             if not os.path.exists(source):
-                siblings = map(str, Path(source).parent.glob("*"))
-                raise StowageError(f"{node}: the mount source {source} does not exist.{near_matches(source, siblings)}")
+                raise StowageError(f"{node}: the mount source {source} does not exist.{near_paths(source)}")
