@@ -17,9 +17,10 @@ from ..plugin_utils._upgrade.plan import make_plan
 from ..plugin_utils._version import Version
 
 _UNCHANGED = "The cluster was not changed."
+_BACKUPS = "The backups are in /var/lib/stowage/upgrade-backups on the nodes."
 _HALF_WAY = (
     "The upgrade has stopped half-way, and a node may be cordoned. Mend the cause and run upgrade.yml again: "
-    "it goes on from there. The backups are in /var/lib/stowage/upgrade-backups on the nodes."
+    f"it goes on from there. {_BACKUPS}"
 )
 
 
@@ -28,7 +29,8 @@ class ActionModule(SchedulerSteps):
     lock_seconds = 1500  # kubeadm may work on a node for twenty minutes, and nobody renews the lock meanwhile.
     aftermath = {
         **dict.fromkeys(("begin", "read", "plan", "compare", "weigh", "fetch", "back_up"), _UNCHANGED),
-        **dict.fromkeys(("patch", "control_plane", "drain", "kubelet", "uncordon", "prove"), _HALF_WAY),
+        **dict.fromkeys(("patch", "control_plane", "drain", "kubelet", "uncordon"), _HALF_WAY),
+        "prove": f"Every node is upgraded. Mend the cause, and check with status.yml. {_BACKUPS}",
     }
 
     @functools.cached_property
@@ -238,6 +240,9 @@ class ActionModule(SchedulerSteps):
         self.call("tidy", method=self.mine["method"], version=plan["version"])
         if self.host != plan["operator"]:
             return None
+        if plan["batches"] and self.state.load("upgrade/overview")["dns_ready"]:
+            seconds = self.vars["cluster_timeout"]
+            self.call("wait_for_dns", me=self.me, seconds=seconds, deadline=seconds + 300)
         options = {
             "namespace": self.vars["scheduler_probe_namespace"],
             "timeout": max(60, self.vars["scheduler_probe_timeout"]),

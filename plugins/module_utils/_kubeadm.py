@@ -19,7 +19,7 @@ from ._system import attempt, run, tail
 
 _LOG = STATE / "kubeadm.log"
 _INVITATION = "Stowage joins nodes with this"
-_COREDNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
+COREDNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
 _TOKEN_SECONDS = 3600
 
 
@@ -70,7 +70,7 @@ def init(config: str, files: dict[str, str], record: dict[str, Any] | None) -> N
 
 
 def _coredns_container(api: Api) -> dict[str, Any] | None:
-    deployment = api.get(_COREDNS)
+    deployment = api.get(COREDNS)
     return deployment and deployment["spec"]["template"]["spec"]["containers"][0]
 
 
@@ -87,7 +87,7 @@ def _hasten_coredns(api: Api) -> None:
     container = _coredns_container(api)
     if container:
         container["readinessProbe"].update(periodSeconds=1, failureThreshold=10)
-        api.request("PATCH", _COREDNS, {"spec": {"template": {"spec": {"containers": [container]}}}})
+        api.request("PATCH", COREDNS, {"spec": {"template": {"spec": {"containers": [container]}}}})
 
 
 def invite(control_plane: bool) -> dict[str, Any]:

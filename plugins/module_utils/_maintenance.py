@@ -8,6 +8,7 @@ from typing import Any
 from . import _drain, _etcd, _lock, _membership, _record
 from ._api import ADMIN_CONF, CONTROL_PLANE_LABEL, KUBELET_CONF, SYSTEM, Api, is_ready
 from ._errors import StowageError
+from ._kubeadm import COREDNS
 from ._survey import certificate_in
 from ._system import poll, wait_until_no
 from ._workloads import UNFINISHED
@@ -35,7 +36,25 @@ def overview(settle: float = 0) -> dict[str, Any]:
         "etcd": _etcd.members(),
         "at_risk": _drain.data_at_risk(api.items("/api/v1/pods", fieldSelector=f"spec.nodeName!=,{UNFINISHED}")),
         "unready": _unready_pods(api),
+        "dns_ready": is_rolled_out(api.get(COREDNS)),
     }
+
+
+def is_rolled_out(deployment: dict[str, Any] | None) -> bool:
+    if not deployment:
+        return False
+    status = deployment.get("status", {})
+    counts = {status.get(name, 0) for name in ("replicas", "updatedReplicas", "readyReplicas")}
+    return status.get("observedGeneration") == deployment["metadata"]["generation"] and counts == {
+        deployment["spec"]["replicas"]
+    }
+
+
+def wait_for_dns(me: dict[str, Any], seconds: float) -> None:
+    api = Api(patience=_PATIENCE)
+    hint = "CoreDNS, which was Ready before the upgrade, is not. Look at its pods and kube-proxy's in kube-system"
+    with _lock.renewed(me):
+        wait_until_no(lambda: "" if is_rolled_out(api.get(COREDNS)) else hint, seconds, 1)
 
 
 def _unready_pods(api: Api) -> dict[str, str]:

@@ -26,6 +26,7 @@ def main() -> None:
             _maintenance.patch_configuration,
             _maintenance.drain,
             _maintenance.return_to_service,
+            _maintenance.wait_for_dns,
             _maintenance.expel,
             _maintenance.delete_node,
             _reset.reset,

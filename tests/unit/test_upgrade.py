@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import pytest
+from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance import is_rolled_out
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.location import DEFAULT_LOCATION
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.manifest import Manifest
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._upgrade import refusals
@@ -132,3 +133,12 @@ def test_the_schedulers_file_must_be_one_that_the_new_version_will_load() -> Non
 
 def test_control_plane_nodes_go_alone_and_first() -> None:
     assert batches(["a", "b"], ["x", "y", "z"], 2) == [["a"], ["b"], ["x", "y"], ["z"]]
+
+
+@pytest.mark.parametrize(
+    ("changes", "done"),
+    [({}, True), ({"readyReplicas": 1}, False), ({"replicas": 3}, False), ({"observedGeneration": 1}, False)],
+)
+def test_dns_is_ready_only_when_all_its_pods_are_new_and_ready(changes, done):
+    status = {"observedGeneration": 2, "replicas": 2, "updatedReplicas": 2, "readyReplicas": 2, **changes}
+    assert is_rolled_out({"metadata": {"generation": 2}, "spec": {"replicas": 2}, "status": status}) is done

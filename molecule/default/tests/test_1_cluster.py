@@ -121,3 +121,23 @@ def test_an_inventory_that_lists_no_cluster_never_means_the_local_one(tmp_path):
     assert "no hosts in a group kube_control_plane" in runner.refused("scheduler", tmp_path / "other.ini").error
     assert "explicit name" in runner.refused("site", tmp_path / "other.ini", control_plane_group="masters").error
     assert "Did you mean molecule-default" in runner.refused("status", cluster_name="molecule-defualt").error
+
+
+def test_kube_proxys_nft_lists_protocols_by_name(kube):
+    """In nftables mode it compares what nft lists with its Services, and deletes what differs."""
+    nft = (
+        "exec",
+        "--namespace=kube-system",
+        kube.get("pods", "-A", "--selector=k8s-app=kube-proxy")[0]["metadata"]["name"],
+        "--",
+        "nft",
+    )
+    kube(*nft, "add table ip trial; add set ip trial known { type inet_proto; elements = { 6, 17, 132 }; }")
+    listed = kube(*nft, "list set ip trial known")
+    kube(*nft, "delete table ip trial")
+    assert "{ tcp, udp, sctp }" in listed
+
+
+def test_nodes_share_one_copy_of_the_images(cluster):
+    used = inside(cluster.node("worker-1"), "du", "--summarize", "--block-size=1M", "/var/lib/containerd")
+    assert int(used.split()[0]) < 30

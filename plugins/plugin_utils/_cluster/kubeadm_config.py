@@ -155,7 +155,6 @@ def kubelet_configuration(in_containers: bool, extra: Mapping[str, Any]) -> Docu
 
 
 def proxy_configuration(in_containers: bool, extra: Mapping[str, Any]) -> Document:
-    """The mode stays iptables. In nftables mode, 1.34.3 with nft 1.1.3 drops all Services when it restarts."""
     document: Document = {"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration"}
     if in_containers:  # Otherwise it resizes the host's connection table.
         document |= {"conntrack": {"maxPerCore": 0}}
