@@ -99,6 +99,7 @@ def main() -> None:
     samples: Samples = defaultdict(list)
     with tempfile.TemporaryDirectory() as home:
         baseline, product = Baseline(), Product(Path(home))
+        product.warm_up()
         try:
             for part, control_planes in (("single", 1), ("ha", 3)):
                 for _ in range(options.rounds if part in options.only else 0):

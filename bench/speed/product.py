@@ -71,6 +71,12 @@ class Product:
                 raise RuntimeError(f"{playbook} failed:\n{Path(output.name).read_text()}")
         return Cost(time.monotonic() - began, usage.ru_maxrss / 1024)
 
+    def warm_up(self) -> None:
+        try:
+            self.play("site", worker_count=0)
+        finally:
+            self.play("destroy")
+
     def node_megabytes(self, playbook: str, *options: str, **variables: object) -> float:
         """The peak of the control-plane node's largest Python process, sampled while the playbook runs."""
         script = 'for pid in $(pgrep python3); do grep -s VmHWM "/proc/$pid/status"; done'

@@ -5,7 +5,11 @@
   tasks:
     - name: Run the lab's script
       ansible.builtin.command:
-        argv: ["{{ ansible_playbook_python }}", -m, "support.{{ lookup('env', 'MOLECULE_SCENARIO_NAME') }}_lab", create]
+        argv:
+          - "{{ ansible_playbook_python }}"
+          - -m
+          - support.{{ lookup('env', 'MOLECULE_SCENARIO_NAME') }}_lab
+          - create
       environment:
         PYTHONPATH: "{{ playbook_dir }}/../../collections:{{ playbook_dir }}/../../tests"
       changed_when: true
