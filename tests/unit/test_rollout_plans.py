@@ -258,3 +258,10 @@ def test_a_restore_with_nothing_to_go_by_is_refused(cluster: ControlPlane) -> No
         machine.journals.clear()
     with pytest.raises(StowageError, match="has the backup of the last change, run1"):
         go_back(cluster)
+
+
+def test_a_removal_is_noticed_though_the_scheduler_could_not_be_asked_for_its_profiles() -> None:
+    cluster = ControlPlane(1)
+    cluster["cp1"].configure(DEFAULT_PATH, scheduler_file("mine"))
+    cluster["cp1"].facts = {"process": {**cluster["cp1"].process(), "loaded": None, "profiles": None}}
+    assert plan(cluster, {"schedulerName": "mine", "state": "absent"}).removed == ["mine"]

@@ -142,3 +142,12 @@ def test_control_plane_nodes_go_alone_and_first() -> None:
 def test_dns_is_ready_only_when_all_its_pods_are_new_and_ready(changes, done):
     status = {"observedGeneration": 2, "replicas": 2, "updatedReplicas": 2, "readyReplicas": 2, **changes}
     assert is_rolled_out({"metadata": {"generation": 2}, "spec": {"replicas": 2}, "status": status}) is done
+
+
+@pytest.mark.parametrize("up", [True, False])
+def test_every_profile_is_proved_though_the_scheduler_could_not_be_asked(up):
+    cluster = ControlPlane(1)
+    cluster["cp1"].up = up
+    assert cluster.views()[0].profiles == ["default-scheduler"]
+    cluster["cp1"].configure(DEFAULT_PATH, scheduler_file("mine"))
+    assert cluster.views()[0].profiles == ["default-scheduler", "mine"]

@@ -76,7 +76,7 @@ class Plan:
 
     @property
     def removed(self) -> list[str]:
-        served = {name for node in self.nodes for name in (node.view.process or {}).get("profiles") or []}
+        served = {name for node in self.nodes if node.view.is_up for name in node.view.profiles}
         return sorted(served - {name for node in self.nodes for name in node.profiles})
 
     @property

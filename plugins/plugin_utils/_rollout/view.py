@@ -11,7 +11,8 @@ from ...module_utils._errors import StowageError
 from ...module_utils._flags import flag
 from ...module_utils._scheduler_process import MANIFEST
 from .._certificates import common_name, fingerprint
-from .._merge import NodeConfig
+from .._config import read
+from .._merge import NodeConfig, profile_names
 from .._version import Version
 from .location import Location
 from .manifest import Manifest, is_scheduler
@@ -92,6 +93,17 @@ class View:
         return flag(self.process["argv"], "config") != flag(self.manifest.flags, "config") or self.facts.get(
             "stale", False
         )
+
+    @property
+    def profiles(self) -> list[str]:
+        """Those that it serves. It cannot be asked while it restarts, or its API server does; then its file says."""
+        if self.process and self.process["profiles"]:
+            return list(self.process["profiles"])
+        try:
+            content = self.config.content
+            return profile_names(None if content is None else read(content))
+        except StowageError:
+            return []
 
     @property
     def lease(self) -> str:

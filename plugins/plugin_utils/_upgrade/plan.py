@@ -142,8 +142,5 @@ def make_plan(
         "stacked_etcd": overview["etcd"] is not None,
         "old_configuration": old,
         "new_configuration": new,
-        "profiles": next(
-            (view.process["profiles"] for view in views if view.process and view.process["profiles"]),
-            ["default-scheduler"],
-        ),
+        "profiles": views[0].profiles or ["default-scheduler"],
     }
