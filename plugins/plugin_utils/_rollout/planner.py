@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from ...module_utils._errors import StowageError
-from .._config import read
-from .._merge import NodeConfig, Wish, differences, make_wish, profile_names, reconcile
+from .._merge import NodeConfig, Wish, differences, make_wish, reconcile
 from . import cluster_configuration
 from .fitness import manifest_problem
 from .location import DEFAULT_LOCATION, Location
@@ -18,14 +17,8 @@ DEFAULT_PROFILE = {"schedulerName": "most-allocated-scheduler", "preset": "pack"
 
 def wants_default(views: Sequence[View]) -> bool:
     """Only a cluster that has never had a rollout gets the default, and never in place of a profile of that name."""
-
-    def has_it(view: View) -> bool:
-        try:
-            return DEFAULT_PROFILE["schedulerName"] in profile_names(read(view.config.content or b""))
-        except StowageError:
-            return False
-
-    return views[0].cluster["record"] is None and not any(map(has_it, views))
+    name = DEFAULT_PROFILE["schedulerName"]
+    return views[0].cluster["record"] is None and not any(name in view.profiles_on_disk for view in views)
 
 
 def shared_location(views: Sequence[View]) -> Location:

@@ -99,6 +99,11 @@ class View:
         """Those that it serves. It cannot be asked while it restarts, or its API server does; then its file says."""
         if self.process and self.process["profiles"]:
             return list(self.process["profiles"])
+        return self.profiles_on_disk
+
+    @property
+    def profiles_on_disk(self) -> list[str]:
+        """None at all if the file cannot be read."""
         try:
             content = self.config.content
             return profile_names(None if content is None else read(content))
