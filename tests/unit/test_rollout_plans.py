@@ -265,3 +265,10 @@ def test_a_removal_is_noticed_though_the_scheduler_could_not_be_asked_for_its_pr
     cluster["cp1"].configure(DEFAULT_PATH, scheduler_file("mine"))
     cluster["cp1"].facts = {"process": {**cluster["cp1"].process(), "loaded": None, "profiles": None}}
     assert plan(cluster, {"schedulerName": "mine", "state": "absent"}).removed == ["mine"]
+
+
+def test_a_removal_is_noticed_on_a_scheduler_that_names_its_profiles_but_is_not_healthy() -> None:
+    cluster = ControlPlane(1)
+    cluster["cp1"].configure(DEFAULT_PATH, scheduler_file("mine"))
+    cluster["cp1"].facts = {"process": {**cluster["cp1"].process(), "healthy": False}}
+    assert plan(cluster, {"schedulerName": "mine", "state": "absent"}).removed == ["mine"]

@@ -76,7 +76,8 @@ class Plan:
 
     @property
     def removed(self) -> list[str]:
-        served = {name for node in self.nodes if node.view.is_up for name in node.view.profiles}
+        views = [node.view for node in self.nodes if node.view.is_up or (node.view.process or {}).get("profiles")]
+        served = {name for view in views for name in view.profiles}
         return sorted(served - {name for node in self.nodes for name in node.profiles})
 
     @property
