@@ -10,8 +10,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from support import images
 from support.foreign import config_text, foreign, with_config
-from support.kube import CONFIG, PACK, deployment, eventually, inside, pod, pod_spec, put
-from support.runner import attempt, play, refused
+from support.hosts import address
+from support.kube import CONFIG, MANIFEST, PACK, deployment, eventually, inside, pod, pod_spec, put, rival, sh
+from support.runner import attempt, play, playbook_of, refused
 
 BATCH = [{"schedulerName": "batch", "preset": "pack"}]
 RESTARTING = "restarting kube-scheduler"
@@ -181,6 +182,135 @@ def test_hosts_that_kubeadm_did_not_set_up_get_a_plain_explanation(cluster):
     assert "Host9 was not set up by kubeadm" in refused("scheduler", cluster.inventory_of([other])).error
     inside(other, "mkdir", "/var/lib/kubelet")
     assert "managed control plane" in refused("scheduler", cluster.inventory_of([other])).error
+    sh("docker", "rm", "--force", "--volumes", other)
+
+
+def test_a_rollback_keeps_what_a_colleague_changed_meanwhile(cluster, dead_extender):
+    node, text = cluster.nodes[0], config_text({"schedulerName": "mine"})
+    cluster.by_hand(node, with_config(CONFIG), {CONFIG: text})
+    flag = ("    - kube-scheduler\n", "    - kube-scheduler\n    - --v=1\n")
+    manifest = inside(node, "cat", MANIFEST).replace(*flag)
+
+    def edit():
+        put(node, CONFIG, f"{inside(node, 'cat', CONFIG)}parallelism: 8\n")
+        put(node, MANIFEST, inside(node, "cat", MANIFEST).replace(*flag))
+
+    options = {"scheduler_config_file": dead_extender, "scheduler_probe_timeout": 8}
+    run = refused("scheduler", cluster.inventory, hooks={"Proving ": edit}, **options)
+    assert inside(node, "cat", CONFIG) == f"{text}parallelism: 8\n"
+    assert inside(node, "cat", MANIFEST) == manifest
+    assert run.report["rolled_back"] == ["Host1"]
+    assert "somebody else's edit" in run.summary
+    assert cluster.kube.serves("mine")
+
+
+def test_a_rollback_leaves_a_file_in_which_a_colleague_has_edited_our_own_lines(cluster, dead_extender):
+    node = cluster.nodes[0]
+    cluster.by_hand(node, with_config(CONFIG), {CONFIG: config_text()})
+    hooks = {"Proving ": lambda: inside(node, "sed", "-i", "s,127.0.0.1:1/,127.0.0.1:2/,", CONFIG)}
+    options = {"scheduler_config_file": dead_extender, "scheduler_probe_timeout": 5}
+    run = refused("scheduler", cluster.inventory, hooks=hooks, **options)
+    assert "127.0.0.1:2/" in inside(node, "cat", CONFIG)
+    assert run.report["rolled_back"] == []
+    assert "scheduler_restore=true" in run.error
+    assert "edited since" in play("scheduler", cluster.inventory, scheduler_restore=True).summary
+    assert inside(node, "cat", CONFIG) == config_text()
+
+
+@pytest.mark.parametrize("name", ["nowhere", "default-scheduler"])
+def test_a_profile_that_can_place_nothing_is_taken_back(cluster, name):
+    term = {"matchExpressions": [{"key": "no-such-pool", "operator": "Exists"}]}
+    affinity = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    profile = {"schedulerName": name, "pluginConfig": [{"name": "NodeAffinity", "args": {"addedAffinity": affinity}}]}
+    before = cluster.snapshot()
+    assert f"{name} can place no pod" in refused("scheduler", cluster.inventory, scheduler_profiles=[profile]).error
+    assert cluster.snapshot() == before
+
+
+def test_a_rival_for_the_lease_stops_a_rollout_and_fails_the_audit_once_it_leads(cluster):
+    """On the node's own network it has the node's host name, so the lease does not tell the two apart."""
+    node, kube = cluster.nodes[0], cluster.kube
+    server = {"KUBERNETES_SERVICE_HOST": address(node), "KUBERNETES_SERVICE_PORT": "6443"}
+    lease = ("get", "--namespace=kube-system", "lease/kube-scheduler", "--output=jsonpath={.spec.holderIdentity}")
+    assert kube.serves("default-scheduler")
+    with kube.having(*rival("registry.k8s.io/kube-scheduler:v1.30.3", hostNetwork=True, env=server)):
+        kube("rollout", "status", "--namespace=kube-system", "deployment/addon", "--timeout=90s")
+        before, pids, holder = cluster.snapshot(), cluster.pids(), kube(*lease)
+        assert "Pod kube-system/addon-" in refused("scheduler", cluster.inventory).error
+        assert (cluster.snapshot(), cluster.pids()) == (before, pids)
+        assert "Pod kube-system/addon-" in play("status", cluster.inventory).summary
+
+        manifest = inside(node, "cat", MANIFEST)
+        inside(node, "rm", MANIFEST)
+        eventually(lambda: kube(*lease) not in (holder, ""))
+        put(node, MANIFEST, manifest)
+        cluster.wait_for_schedulers()
+        run = refused("status", cluster.inventory)
+        assert "holds the lease" in run.error
+        assert "does not serve default-scheduler" in run.error
+        assert [row["leader"] for row in run.report["nodes"]] == [False]
+    assert kube.serves("default-scheduler")
+
+
+def test_the_audit_fails_when_a_profile_of_the_inventory_is_missing(cluster):
+    inventory = cluster.inventory_of(cluster.nodes, scheduler_profiles=BATCH)
+    assert "does not have the profile batch" in refused("status", inventory).error
+
+
+def test_each_play_audits_its_own_cluster(cluster, tmp_path):
+    own = cluster.machines.connection(cluster.nodes[0])
+    inventory = tmp_path / "two.yml"
+    groups = {"live": {"hosts": {"one": own}}, "dead": {"hosts": {"two": {**own, "ansible_port": 1}}}}
+    inventory.write_text(yaml.safe_dump(groups))
+    plays = [(group, {"control_plane_group": group}, ["status"]) for group in groups]
+    run = refused(playbook_of(tmp_path, *plays), inventory)
+    assert "two is unreachable" in run.error
+    assert run.output.count("No faults") == 1
+    assert [row["host"] for row in run.report["nodes"]] == ["two"]
+
+    # A dry run that ends early must not end the roles after it.
+    plays[0] = ("live", {"control_plane_group": "live", "kube_version": "1.30.3", "kube_source": "built"}, ["upgrade"])
+    assert "two is unreachable" in refused(playbook_of(tmp_path, *plays), inventory, options="--check").error
+
+
+def test_a_dry_run_that_fails_gives_no_digest_and_shows_no_secret(cluster, tmp_path):
+    extender = {"urlPrefix": "https://hunter2@127.0.0.1:1/?token=hunter2", "tlsConfig": {"caFile": "/absent.crt"}}
+    (tmp_path / "wish.yaml").write_text(config_text(extenders=[{**extender, "enableHTTPS": True}]))
+    for variables in ({"scheduler_config_file": str(tmp_path / "wish.yaml")}, {"scheduler_plan_digest": "0"}):
+        run = refused("scheduler", cluster.inventory, options="--check --diff", **variables)
+        assert "sha256:" not in run.output + json.dumps(run.report)
+        assert "hunter2" not in run.events
+
+
+def test_a_misspelt_variable_stops_the_run_or_warns(cluster):
+    before = cluster.snapshot()
+    for wrong, right in (("scheduler_profile", "scheduler_profiles"), ("scheduler_restor", "scheduler_restore")):
+        assert f"Did you mean {right}?" in refused("scheduler", cluster.inventory, **{wrong: True}).error
+    assert cluster.snapshot() == before
+    inventory = cluster.inventory_of(cluster.nodes, scheduler_profile=BATCH)
+    summary = play("scheduler", inventory, options="--check").summary
+    assert "Did you mean scheduler_profiles?" in summary
+    assert f"Would add the profile {PACK}" in summary
+
+
+def test_no_operation_writes_to_another_machine_than_the_one_that_was_surveyed(cluster, tmp_path):
+    """Between the plan and the change, the host's address comes to mean another machine."""
+    (other,) = cluster.machines.start(images.with_containerd(), 8)
+    where, before = tmp_path / "address", cluster.snapshot()
+    where.write_text(address(cluster.nodes[0]))
+    moving = {cluster.nodes[0]: {"ansible_host": f"{{{{ lookup('file', '{where}') }}}}"}}
+
+    def move():
+        eventually(lambda: cluster.kube("get", "--namespace=kube-system", "lease/stowage-lock"), interval=0.05)
+        where.write_text(address(other))
+
+    try:
+        run = refused("scheduler", cluster.inventory_of(cluster.nodes, per_host=moving), hooks={"Surveying": move})
+        assert "another machine" in run.error
+        assert not inside(other, "sh", "-c", "ls -d /run/stowage* /var/lib/stowage", check=False)
+    finally:
+        sh("docker", "rm", "--force", "--volumes", other)
+    eventually(lambda: cluster.snapshot() == before)
 
 
 @pytest.mark.long

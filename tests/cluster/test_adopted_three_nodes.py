@@ -8,7 +8,8 @@ import pytest
 import yaml
 from support.foreign import config_text, foreign, with_config
 from support.hosts import each
-from support.kube import CONFIG, MANIFEST, PACK, eventually, inside, pod, pod_spec, repeatedly
+from support.kube import CONFIG, MANIFEST, PACK, eventually, inside, pod, pod_spec, repeatedly, sh
+from support.observe import unchanged
 from support.runner import attempt, play, refused
 
 BATCH = [{"schedulerName": "batch", "preset": "pack"}]
@@ -182,6 +183,70 @@ def test_an_incomplete_or_unfit_control_plane_is_named_before_any_change(cluster
     assert "did not build" in refused("site", cluster.inventory, cluster_name="mine", kube_version="1.34.3").error
     assert "did not set up" in refused("destroy", cluster.inventory, cluster_name="mine", stowage_confirm="mine").error
     assert (cluster.snapshot(), cluster.pids()) == (before, pids)
+
+
+def test_the_node_that_is_the_control_plane_endpoint_is_not_removed(cluster):
+    with unchanged(cluster.nodes, cluster.kube):
+        error = refused("remove_node", cluster.inventory, options="--check", stowage_node="Host1").error
+        assert "controlPlaneEndpoint" in error
+        play("remove_node", cluster.inventory, options="--check", stowage_node="Host2")
+
+
+def in_order(cluster):
+    """The nodes as a rollout takes them."""
+    return sorted(cluster.nodes, key=eventually(cluster.kube.leader).__eq__)
+
+
+@contextlib.contextmanager
+def small_disk(cluster, node):
+    """The node's own files get a disk of their own: the real one is the test machine's."""
+    mount = (
+        "mount -t tmpfs -o size=2m none /mnt; for path in /etc/kubernetes /var/lib/stowage; do mkdir -p $path; "
+        "cp -a $path /mnt; mount --bind /mnt/${path##*/} $path; done; systemctl restart kubelet"
+    )
+    inside(node, "sh", "-ec", mount)
+    try:
+        yield lambda: inside(node, "sh", "-c", "cat /dev/zero >/mnt/filler", check=False)
+    finally:
+        unmount = "umount -l /etc/kubernetes /var/lib/stowage; cp -a /mnt/kubernetes /etc; umount -l /mnt"
+        inside(node, "sh", "-ec", f"{unmount}; systemctl restart kubelet")
+        cluster.wait_for_nodes()
+
+
+def test_disks_that_fill_up_halfway_leave_every_node_as_it_was(cluster):
+    """One node has been changed by then and has no room to go back. Another has none to begin."""
+    first, second, last = in_order(cluster)
+    with small_disk(cluster, first) as fill_first, small_disk(cluster, last) as fill_last:
+        cluster.wait_for_nodes()
+        before = cluster.snapshot()
+        hooks = {f"{cluster.alias(second)}: {RESTARTING}": lambda: (fill_last(), fill_first())}
+        with pods_flowing(cluster.kube):
+            run = refused("scheduler", cluster.inventory, hooks=hooks, scheduler_profiles=BATCH)
+        assert f"{cluster.alias(last)}: " in run.error
+        assert "No space left" in run.error
+        assert cluster.snapshot() == before
+        for node in (first, last):
+            inside(node, "rm", "/mnt/filler")
+        assert "batch" in play("scheduler", cluster.inventory, scheduler_profiles=BATCH).report["proofs"]
+
+
+def test_a_run_gives_up_on_a_node_that_freezes_halfway(cluster):
+    frozen = next(node for node in in_order(cluster)[::-1] if node != cluster.nodes[0])  # The test asks the first.
+
+    def freeze():
+        eventually(lambda: inside(frozen, "sh", "-c", "ls /var/lib/stowage/scheduler-backups/*"), interval=0.1)
+        sh("docker", "pause", frozen)
+
+    try:
+        hooks = {f"{cluster.alias(frozen)}: {RESTARTING}": freeze}
+        run = refused("scheduler", cluster.inventory, hooks=hooks, give_up_after=300, scheduler_profiles=BATCH)
+        assert f"{cluster.alias(frozen)} could not be confirmed" in run.error
+        assert cluster.kube.serves("default-scheduler")
+    finally:
+        sh("docker", "unpause", frozen)
+    cluster.wait_for_nodes()
+    assert "batch" in play("scheduler", cluster.inventory, scheduler_profiles=BATCH).report["proofs"]
+    play("status", cluster.inventory)
 
 
 def cut_off(nodes):

@@ -95,12 +95,13 @@ class Hosts:
         per_host=None,
         **variables,
     ):
+        """Addresses are templates, which Ansible resolves for the wrong host in a task that is delegated."""
+        variables["addresses"] = {alias(name): address(name) for name in (*control_plane, *workers)}
+        template = {"ansible_host": "{{ addresses[inventory_hostname] }}"}
+
         def listed(containers):
-            return {
-                "hosts": {
-                    alias(name): {**self.connection(name), **(per_host or {}).get(name, {})} for name in containers
-                }
-            }
+            own = {name: {**self.connection(name), **template, **(per_host or {}).get(name, {})} for name in containers}
+            return {"hosts": {alias(name): found for name, found in own.items()}}
 
         children = dict(zip(groups, (listed(control_plane), listed(workers)), strict=True))
         path = self.folder / f"inventory-{len(list(self.folder.glob('inventory-*')))}.yml"

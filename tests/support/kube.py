@@ -50,6 +50,12 @@ def scheduler_pid(container):
     return inside(container, "pgrep", "--oldest", "--exact", "kube-scheduler", check=False).strip()
 
 
+def etcd_members(container):
+    files = {"cacert": "ca.crt", "cert": "healthcheck-client.crt", "key": "healthcheck-client.key"}
+    tls = [f"--{flag}=/etc/kubernetes/pki/etcd/{name}" for flag, name in files.items()]
+    return sorted(line.split(", ")[2] for line in inside(container, "etcdctl", *tls, "member", "list").splitlines())
+
+
 @contextlib.contextmanager
 def repeatedly(work, interval):
     """Call WORK again and again in the background. Yields the list of its results."""
@@ -102,6 +108,39 @@ def service(name, app, kind="ClusterIP", **more):
 def budget(app, available):
     spec = {"minAvailable": available, "selector": {"matchLabels": {"app": app}}}
     return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app}, "spec": spec}
+
+
+def rival(image, **spec):
+    """An add-on scheduler that names no lease of its own, as several charts ship it."""
+    metadata = {"name": "addon", "namespace": "kube-system"}
+    config = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "profiles": [{"schedulerName": "addon-scheduler"}],
+    }
+    container = {
+        "name": "main",
+        "image": image,
+        "args": ["--config=/addon/config.yaml", "--secure-port=0"],
+        "env": [{"name": name, "value": value} for name, value in spec.pop("env", {}).items()],
+        "volumeMounts": [{"name": "config", "mountPath": "/addon"}],
+    }
+    spec |= {
+        "serviceAccountName": "addon",
+        "containers": [container],
+        "tolerations": [{"operator": "Exists"}],
+        "volumes": [{"name": "config", "configMap": {"name": "addon"}}],
+    }
+    binding = {
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "ServiceAccount", **metadata}],
+    }
+    return [
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata},
+        {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": metadata, **binding},
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"config.yaml": json.dumps(config)}},
+        {**deployment("addon", 1, spec), "metadata": metadata},
+    ]
 
 
 def apart(app):

@@ -53,7 +53,9 @@ class Run:
         return "\n".join([*self.report["summary"], *self.report["warnings"]])
 
 
-def attempt(playbook, inventory=None, *, options="", env=None, hooks=None, kill_at=None, **variables):
+def attempt(
+    playbook, inventory=None, *, options="", env=None, hooks=None, kill_at=None, give_up_after=None, **variables
+):
     """HOOKS are functions by the output that sets each off, once. At the output KILL_AT, the run gets SIGKILL."""
     hooks, killed, events = dict(hooks or {}), threading.Event(), []
 
@@ -77,6 +79,7 @@ def attempt(playbook, inventory=None, *, options="", env=None, hooks=None, kill_
             settings={"pexpect_timeout": 0.05},
             event_handler=on_event,
             cancel_callback=killed.is_set,
+            timeout=give_up_after,
             quiet=True,
         )
         output = _COLOUR.sub("", "\n".join(event.get("stdout", "") for event in events if event.get("stdout"))).replace(
@@ -88,6 +91,21 @@ def attempt(playbook, inventory=None, *, options="", env=None, hooks=None, kill_
         found = json.loads(report.read_text()) if report.exists() else {}
         changed = sum((stats.get("changed") or {}).values())
         return Run(result.status, output, found, stats.get("artifact_data", {}), changed, json.dumps(events))
+
+
+def playbook_of(folder, *plays):
+    """A user's own playbook. Each play is its hosts, its variables and its roles, which `report` always follows."""
+
+    def role(name):
+        return {"ansible.builtin.import_role": {"name": f"stowage.kubeadm.{name}"}}
+
+    def one(hosts, variables, roles, **keywords):
+        work = {"block": list(map(role, roles)), "always": [role("report")] * (roles != ["target"])}
+        return {"hosts": hosts, "gather_facts": False, "vars": variables, "tasks": [work], **keywords}
+
+    path = folder / "own.yml"
+    path.write_text(json.dumps([one(*each[:3], **(each[3] if each[3:] else {})) for each in plays]))
+    return path
 
 
 def play(*arguments, **options):

@@ -1,0 +1,123 @@
+"""Dry runs, and whatever resets or upgrades a host, on a cluster that site.yml built over SSH."""
+
+import contextlib
+
+import pytest
+from support import images, runner
+from support.built import NEW, OnHosts
+from support.dry_run import PLAYBOOKS, requests
+from support.kube import PACK, budget, deployment, etcd_members, inside, pod_spec, service, sh
+from support.observe import unchanged
+
+LEFT = "ls -d /opt/stowage /var/lib/stowage /etc/kubernetes/*.conf /var/lib/etcd/member; pgrep -l 'kube|etcd'"
+
+
+@pytest.fixture(scope="module")
+def built():
+    found = OnHosts()
+    yield found
+    found.remove()
+
+
+@pytest.fixture
+def cluster(built):
+    return built.mend()
+
+
+@contextlib.contextmanager
+def spare_host(cluster):
+    (spare,) = cluster.machines.start(images.with_containerd(), 3)
+    try:
+        yield spare
+    finally:
+        sh("docker", "rm", "--force", "--volumes", spare)
+
+
+def what_is_left(node):
+    return inside(node, "sh", "-c", LEFT, check=False)
+
+
+@pytest.mark.parametrize("playbook", PLAYBOOKS)
+def test_a_dry_run_changes_nothing(cluster, playbook, tmp_path):
+    wanted = requests(playbook, cluster, tmp_path)
+    with cluster.kube.having(service("dry", "dry", "NodePort")), unchanged(cluster.nodes, cluster.kube):
+        for variables, said in wanted:
+            if playbook in ("start", "stop"):
+                assert "Only container nodes" in cluster.refused(playbook, options="--check").error
+            else:
+                assert said in cluster.play(playbook, options="--check --diff", **variables).summary
+
+
+def test_a_dry_run_leaves_a_new_host_as_it_is(cluster):
+    with spare_host(cluster) as spare, unchanged([*cluster.nodes, spare], cluster.kube):
+        listed = cluster.listing([cluster.first], [cluster.worker, spare])
+        assert f"Would join {spare}" in runner.play("site", listed, options="--check").summary
+
+
+def test_no_link_leads_the_dry_run_of_an_upgrade_to_the_real_files(cluster):
+    """The kubelet is stopped meanwhile, or it would end the control plane for the moment that its folder is away."""
+    names = ("manifests", "pki", "scheduler.conf")
+    around = "systemctl stop kubelet; cd /etc/kubernetes; for name; do %s; done; systemctl start kubelet"
+    inside(cluster.first, "sh", "-ec", around % "mv $name /srv; ln -s /srv/$name .", "sh", *names)
+    try:
+        with unchanged(cluster.nodes, cluster.kube):
+            assert "Would upgrade" in cluster.play("upgrade", options="--check", kube_version=NEW).summary
+    finally:
+        inside(cluster.first, "sh", "-ec", around % "rm $name; mv /srv/$name .", "sh", *names)
+
+
+def test_a_control_plane_node_joins_and_is_removed_with_its_etcd_member(cluster):
+    with spare_host(cluster) as spare:
+        listed = cluster.listing([spare, cluster.first], [cluster.worker])
+        runner.play("site", listed)
+        assert etcd_members(cluster.first) == [cluster.first, spare]
+        runner.play("remove_node", listed, stowage_node=spare)
+        assert what_is_left(spare) == ""
+    assert etcd_members(cluster.first) == [cluster.first]
+    assert sorted(cluster.kube.versions()) == cluster.nodes
+    assert cluster.kube.serves(PACK)
+
+
+def test_a_worker_is_drained_and_reset(cluster):
+    kube = cluster.kube
+    with kube.having(deployment("web", 1, pod_spec())):
+        kube.ready("web", 1)
+        cluster.play("remove_node", stowage_node=cluster.worker)
+        assert [each["spec"].get("nodeName") for each in kube.pods("web")] == [None]
+    assert list(kube.versions()) == [cluster.first]
+    assert what_is_left(cluster.worker) == ""
+
+
+def test_a_host_that_is_another_node_than_its_name_says_is_not_removed(cluster):
+    swapped = {cluster.worker: cluster.machines.connection(cluster.first)}
+    listed = cluster.machines.inventory([cluster.first], [cluster.worker], per_host=swapped)
+    with unchanged(cluster.nodes, cluster.kube):
+        error = runner.refused("remove_node", listed, stowage_node=cluster.worker).error
+    assert f"{cluster.worker} is the node {cluster.first}" in error
+
+
+def test_an_upgrade_drains_every_node_and_keeps_the_profile(cluster):
+    kube = cluster.kube
+    anywhere = pod_spec(tolerations=[{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}])
+    with kube.having(deployment("web", 2, anywhere), budget("web", 1)):
+        before = {each["metadata"]["uid"] for each in kube.ready("web", 2)}
+        # The worker comes first in this play, so a step that is meant for the control plane must find its way there.
+        plays = (f"{cluster.worker},{cluster.first}", {"kube_version": NEW}, ["upgrade"])
+        run = cluster.play(runner.playbook_of(cluster.machines.folder, plays))
+        assert not before & {each["metadata"]["uid"] for each in kube.ready("web", 2)}
+    assert kube.versions() == dict.fromkeys(cluster.nodes, f"v{NEW}")
+    control_plane = kube.get("pods", "--namespace=kube-system", "--selector=tier=control-plane,component!=etcd")
+    assert [each["spec"]["containers"][0]["image"].rpartition(":")[2] for each in control_plane] == [f"v{NEW}"] * 3
+    assert not any(node["spec"].get("unschedulable") for node in kube.get("nodes"))
+    assert int(inside(cluster.first, "stat", "--format=%s", f"{run.report['backup']['folder']}/etcd.db")) > 100_000
+    assert kube.serves(PACK)
+
+
+def test_destroy_resets_the_hosts_only_when_confirmed(built):
+    """Any version will do, so it need not be built again after the upgrade."""
+    cluster = built.mend(any_version=True)
+    assert f"stowage_confirm={cluster.name}" in cluster.refused("destroy").error
+    assert all(map(what_is_left, cluster.nodes))
+    cluster.play("destroy", stowage_confirm=cluster.name)
+    assert list(map(what_is_left, cluster.nodes)) == ["", ""]
+    assert not (runner.home() / "state/stowage" / cluster.name).exists()

@@ -1,0 +1,95 @@
+"""The state of a cluster as seen from outside, for tests that something changes nothing."""
+
+import contextlib
+import hashlib
+import json
+import time
+
+from . import runner
+from .hosts import each
+from .kube import eventually, inside, sh
+
+# What Kubernetes, systemd and SSH sessions write by themselves.
+_BUSY = (
+    "/var/lib/containerd",
+    "/var/lib/kubelet/pods/*",
+    "/var/lib/etcd/member/*",
+    "/var/lib/systemd",
+    "/var/lib/wtmpdb",
+    "/var/lib/lastlog",
+    "*/.ansible",
+)
+_FILES = (
+    "find /etc /opt /srv /usr/local /var/lib /root /home /tmp /run/stowage* "
+    + "".join(f"-path '{path}' -prune -o " for path in _BUSY)
+    + r"-type d -printf '%p %m %U\n' -o -printf '%p %y %m %U %s %T@ %l\n' 2>/dev/null"
+)
+_PROGRAMS = "^(kube.*|etcd|containerd.*|coredns|haproxy|httpd|catatonit|python.*)$"
+_SCRIPT = f"{_FILES}; pgrep -l '{_PROGRAMS}'; ctr -n k8s.io images ls -q 2>/dev/null; ls /sys/class/net"
+_NOT_STORED = ("events", "componentstatuses")
+
+
+def _node(container):
+    return {f"{container}: {line}" for line in inside(container, "sh", "-c", _SCRIPT).splitlines()}
+
+
+def _docker():
+    listed = sh("docker", "ps", "--all", "--quiet").split()
+    shown = "{{.Name}} {{.Id}} {{.State.Status}} {{.State.StartedAt}}"
+    found = set(sh("docker", "inspect", f"--format={shown}", *listed).splitlines())
+    return found | {f"{kind} {name}" for kind in ("network", "volume", "image") for name in _listed(kind)}
+
+
+def _listed(kind):
+    return sh("docker", kind, "ls", "--quiet").split()
+
+
+def _objects(kube):
+    kinds = kube("api-resources", "--verbs=list", "--output=name").split()
+    wanted = ",".join(kind for kind in kinds if not kind.startswith(_NOT_STORED))
+    found = set()
+    for item in kube.get(wanted, "--all-namespaces"):
+        metadata = item.pop("metadata")
+        # kubeadm's first token expires by itself, and its signature goes with it.
+        if metadata["name"] == "cluster-info" or (
+            item.get("type") == "bootstrap.kubernetes.io/token" and "description" not in item["data"]
+        ):
+            continue
+        item.pop("status", None)
+        if item["kind"] == "Lease":
+            del item["spec"]["renewTime"]
+        item |= {key: metadata.get(key) for key in ("uid", "labels", "annotations", "deletionTimestamp")}
+        content = hashlib.sha256(json.dumps(item, sort_keys=True).encode()).hexdigest()[:12]
+        found.add(f"{item['kind']} {metadata.get('namespace', '')}/{metadata['name']} {content}")
+    return found
+
+
+def _controller():
+    own = [runner.home() / "kubeconfig", *(runner.home() / "state").rglob("*")]
+    return {f"{path} {path.lstat().st_mtime_ns}" for path in own if path.exists()}
+
+
+def observe(nodes, kube):
+    """Files, processes, containers and API objects, each as a line."""
+    parts = [_docker, _controller, lambda: _objects(kube), *(lambda node=node: _node(node) for node in nodes)]
+    return set().union(*each(lambda part: part(), parts))
+
+
+def settled(nodes, kube):
+    """The same, once the cluster has stopped changing by itself."""
+
+    def twice():
+        first = observe(nodes, kube)
+        time.sleep(1)
+        assert observe(nodes, kube) == first
+        return first
+
+    return eventually(twice, 180)
+
+
+@contextlib.contextmanager
+def unchanged(nodes, kube):
+    before = settled(nodes, kube)
+    yield
+    after = observe(nodes, kube)
+    assert after == before, f"Gone: {sorted(before - after)[:20]}\nNew: {sorted(after - before)[:20]}"
