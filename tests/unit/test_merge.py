@@ -238,7 +238,7 @@ class TestOneNode:
         outcome = merge(content, wish_file(extenders=[extender("c"), extender("a/", ignorable=True)]))
         assert outcome.config["extenders"] == [extender("a/", ignorable=True), extender("u:secret@b"), extender("c")]
         assert outcome.config["profiles"] == [profile("default-scheduler")]
-        assert noted(outcome, "the extender http://u:<hidden>@b")
+        assert noted(outcome, "the extender http://<hidden>@b")
 
     def test_the_same_meaning_is_not_rewritten(self) -> None:
         affinity = {"name": "InterPodAffinity", "args": {"hardPodAffinityWeight": 3}}
@@ -394,7 +394,7 @@ class TestSeveralNodes:
         [
             ({"profiles": [profile("default-scheduler", 7)]}, "weight: 7", "Name the profile default-scheduler"),
             ({"parallelism": 8}, "+parallelism: 8", "Give parallelism in scheduler_config_file"),
-            ({"extenders": [extender("u:secret@a")]}, "u:<hidden>@a", "Give extenders"),
+            ({"extenders": [extender("u:secret@a")]}, "http://<hidden>@a", "Give extenders"),
         ],
     )
     def test_a_conflict_stops_the_run_until_it_is_named(self, fields: dict[str, Any], shown: str, fix: str) -> None:

@@ -97,3 +97,9 @@ def test_no_error_shows_the_mirrors_password(mirror: Mirror, start: str, status:
     with pytest.raises(StowageError, match=r"<hidden>@127\.0\.0\.1") as caught:
         mirror.fetch(start)
     assert "hunter2" not in str(caught.value)
+
+
+def test_no_error_shows_the_mirrors_query(mirror: Mirror) -> None:
+    with pytest.raises(StowageError, match=r"127\.0\.0\.1:\d+/\?<hidden>") as caught:
+        mirror.fetch("", "/?token=hunter2")
+    assert "hunter2" not in str(caught.value)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ...module_utils._system import shown_url
 from . import schema
 from .context import Context, Data
 from .document import whole_if_possible
@@ -175,7 +176,8 @@ def _fields_of(shape: Shape) -> schema.Struct:
 def _describe(value: object) -> str:
     if isinstance(value, str):
         # Only a short word is quoted: a longer string may be a block that holds a private key.
-        return f"the string {quoted(value)}" if len(value) <= 24 and "key" not in value.lower() else "a string"
+        is_harmless = len(value) <= 24 and "key" not in value.lower()
+        return f"the string {quoted(shown_url(value))}" if is_harmless else "a string"
     if isinstance(value, bool):
         return f"the boolean {str(value).lower()}"
     if isinstance(value, int | float):

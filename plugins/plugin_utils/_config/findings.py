@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TypeAlias
 
+from ...module_utils._system import hide_url_secrets, shown_url
 from .schema import TLS_CONFIG
 
 Path: TypeAlias = tuple[str | int, ...]
@@ -98,13 +99,17 @@ def dotted(path: Path) -> str:
             text += f"[{step}]"
         elif near_secret(path[: depth + 1]) and not (step.isalpha() and closest(step, _TLS_FIELDS)):
             text += ".(hidden)"  # A slip such as {keyData:LS0t} makes the secret part of a key.
+        elif re.fullmatch(r"[\w/-]{1,60}", step, re.ASCII):
+            text += f".{step}"
         else:
-            text += f".{step}" if re.fullmatch(r"[\w/-]{1,60}", step, re.ASCII) else f"[{quoted(step)}]"
+            key, url = re.findall(r"(?is)(urlPrefix:|)(.*)", step)[0]  # A slip such as {urlPrefix:a@b} is one key.
+            text += f"[{quoted(key + shown_url(url))}]"
     return text.removeprefix(".")
 
 
 def quoted(text: str) -> str:
-    """A value from the file, short and on one line."""
+    """A value from the file, short, on one line and without a URL's secrets."""
+    text = hide_url_secrets(text)
     return json.dumps(text if len(text) <= 70 else f"{text[:67]}...")
 
 

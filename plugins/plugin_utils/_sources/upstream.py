@@ -17,6 +17,7 @@ from ansible.module_utils.urls import ConnectionError as UrlsError
 from ansible.module_utils.urls import open_url
 
 from ...module_utils._errors import StowageError
+from ...module_utils._system import HIDDEN, shown_url
 from .._cache import cached
 from .._version import Version
 
@@ -26,8 +27,8 @@ _ATTEMPTS = 4
 
 
 def _shown(url: str) -> str:
-    """Without the password or token that a mirror's URL may hold."""
-    return re.sub(r"^(\w+://)?.*@", r"\1<hidden>@", url)
+    """Without the password or token that a mirror's URL may hold. Any @ ends one, even after a slash."""
+    return shown_url(re.sub(r"^(\w+://)?.*@", rf"\1{HIDDEN}@", url))
 
 
 def _download(url: str, path: Path) -> None:
