@@ -2,6 +2,7 @@
 # The start of every playbook. It is not a play on localhost alone, because --limit would skip that.
 - name: Find the cluster
   hosts: all:localhost
+  strategy: linear
   gather_facts: false
   any_errors_fatal: true
   tasks:

@@ -7,6 +7,7 @@
 
 - name: Roll out the scheduler profiles
   hosts: "{{ query('stowage.kubeadm._hosts', 'control_plane') }}"
+  strategy: linear
   gather_facts: false
   any_errors_fatal: true
   tasks:

@@ -7,6 +7,7 @@
 
 - name: List the Services
   hosts: "{{ query('stowage.kubeadm._hosts', 'control_plane') }}"
+  strategy: linear
   gather_facts: false
   any_errors_fatal: true
   tasks:

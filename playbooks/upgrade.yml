@@ -7,6 +7,7 @@
 
 - name: Upgrade the cluster
   hosts: "{{ query('stowage.kubeadm._hosts', 'all') }}"
+  strategy: linear
   gather_facts: false
   any_errors_fatal: true
   tasks:

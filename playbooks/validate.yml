@@ -2,6 +2,7 @@
 # Judge the KubeSchedulerConfiguration stowage_config_file as kube-scheduler of kube_version would, with no cluster.
 - name: Validate the scheduler configuration
   hosts: all:localhost
+  strategy: linear
   gather_facts: false
   any_errors_fatal: true
   tasks:

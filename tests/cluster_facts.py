@@ -154,6 +154,13 @@ class ControlPlane:
             "configuration": self.configuration,
             "record": self.record,
             "leases": {"kube-scheduler": f"{self.leader}_0a1b"},
+            "election": {
+                "lease": ["kube-system", "kube-scheduler"],
+                "enabled": True,
+                "holder": self.leader and f"{self.leader}_0a1b",
+                "leads": self.leader == name,
+                "others": [],
+            },
         }
         return {
             "kubeadm": True,

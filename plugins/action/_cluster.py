@@ -25,7 +25,7 @@ class ActionModule(LockingSteps):
     module = "_cluster"
     lock_seconds = 1500  # kubeadm may work on a node for twenty minutes, and nobody renews the lock meanwhile.
     aftermath = {
-        **dict.fromkeys(("plan", "listen", "reach", "begin"), "No host was changed."),
+        **dict.fromkeys(("plan", "listen", "reach", "compare", "begin"), "No host was changed."),
         **dict.fromkeys(("prepare", "join", "verify", "conclude"), _HALF_DONE),
     }
 
@@ -63,16 +63,18 @@ class ActionModule(LockingSteps):
         plan["joiners"] = [host for host, node in nodes.items() if node["join"]]
         plan["marks"] = {node["name"]: node["marks"] for node in nodes.values()}
         self.state.save("cluster/plan", plan)
-        self.state.save("created", plan["init"] is not None)
+        self.handover.save("created", plan["init"] is not None)
         return None
 
     def step_listen(self) -> Result:
-        if self.mine["echo"]:
+        if self.mine["echo"] and not self.check_mode:
             self.call("start_echo", **self.mine["echo"])
         return None
 
     def step_reach(self) -> Result:
-        wanted = self.mine["reach"]
+        wanted = [target for target in self.mine["reach"] if target[-1] != "udp" or not self.check_mode]
+        if wanted != self.mine["reach"]:
+            self.warn("Check mode does not try the pod network's UDP port: a new host would have to listen on it.")
         answers = self.call("reach", targets=[target[1:] for target in wanted]) if wanted else []
         problems = [
             f"{self.host} has no route to {other} at {address}. Add one."
@@ -87,21 +89,39 @@ class ActionModule(LockingSteps):
         return None
 
     def step_stop_listening(self) -> Result:
-        if self.mine["echo"]:
+        if self.mine["echo"] and not self.check_mode:
             with contextlib.suppress(StowageError):  # Then it ends by itself.
                 self.call("stop_echo", deadline=60, **self.mine["echo"])
         return None
 
+    def step_compare(self) -> Result:
+        """In check mode: what a real run would change on a host that is a node already."""
+        if not self.check_mode or not self.mine["member"]:
+            return {"skipped": True}
+        self.state.save(f"cluster/changes/{self.host}", self.call("setup_changes", setup=self.mine["setup"]))
+        if self.host == self.plan["lead"]:
+            self.state.save("cluster/marks", self.call("mark_changes", nodes=self.plan["marks"]))
+            self.state.save("cluster/addons", self.call("addon_changes", addons=self.plan["addons"], deadline=600))
+        return None
+
     def step_preview(self) -> Result:
-        """In check mode: a cluster that is whole goes on to the scheduler's plan."""
-        new = [self.plan["lead"]] * bool(self.plan["init"]) + self.plan["joiners"]
+        """In check mode. If the control plane is whole, the scheduler's plan follows."""
+        if not self.check_mode:
+            return {"skipped": True}
+        new, lines = [self.plan["lead"]] * bool(self.plan["init"]) + self.plan["joiners"], []
         if new:
             verb = "create a cluster of" if self.plan["init"] else "join"
-            self.summarize(f"Would {verb} {', '.join(new)}, with Kubernetes {self.plan['version']}.")
-            self.finish_early()
-        else:
-            self.summarize("Every host is a node already. Check mode does not compare their files, labels or taints.")
-        return {"changed": bool(new)}
+            lines.append(f"Would {verb} {', '.join(new)}, with Kubernetes {self.plan['version']}.")
+        marks = self.state.load("cluster/marks", {})
+        for host in (node.name for node in self.target.nodes if node.name not in new):
+            name = self.state.load(f"cluster/node/{host}")["name"]
+            if changes := self.state.load(f"cluster/changes/{host}") + marks[name]:
+                lines.append(f"{host}: would {'; '.join(changes)}.")
+        lines += [f"Would {change}." for change in self.state.load("cluster/addons", [])]
+        self.summarize(*lines or ["No node's files, labels or taints would change."])
+        self.handover.save("not_joined", new)
+        self.finish_early()
+        return {"changed": bool(lines)}
 
     @property
     def _needs_lock(self) -> bool:
@@ -152,7 +172,7 @@ class ActionModule(LockingSteps):
         invitation, control_plane = self.state.load("cluster/invitation"), self.target.node(self.host).control_plane
         # etcd takes one new member at a time.
         with self.state.turn("etcd") if control_plane else contextlib.nullcontext():
-            if control_plane and self.state.load("errors"):
+            if control_plane and self.state.load("has_failed"):
                 return {"skipped": True}
             self.say(f"{self.host}: running kubeadm join")
             self.call(

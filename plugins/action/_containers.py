@@ -10,7 +10,7 @@ from ..plugin_utils._cluster.settings import resolve_version
 from ..plugin_utils._docker import containers, images
 from ..plugin_utils._docker.members import containers as list_containers
 from ..plugin_utils._docker.members import kube_version
-from ..plugin_utils._docker.provision import Provision, authority, point_balancer, start_all
+from ..plugin_utils._docker.provision import Provision, authority, balancer_name, point_balancer, start_all
 from ..plugin_utils._names import count
 from ..plugin_utils._sources import built, source
 from ..plugin_utils._steps import Result, Steps
@@ -46,18 +46,19 @@ class ActionModule(Steps):
         for warning in provision.warnings:
             self.say(warning)
         self.warn(*provision.warnings)
-        self.state.save("containers/version", str(version))
+        self.handover.save("version", str(version))
         missing = [node.name for node in provision.missing]
-        if self.check_mode and (missing or provision.idle):
-            self.summarize(
-                *(
-                    f"Would {verb} {', '.join(names)}."
-                    for verb, names in (("create", missing), ("start", provision.idle))
-                    if names
-                )
+        if self.check_mode:
+            new = missing + [balancer_name(target.name)] * provision.needs_balancer
+            by_verb = {"create": new, "start": provision.idle}
+            self.summarize(*(f"Would {verb} {', '.join(names)}." for verb, names in by_verb.items() if names))
+            # Without its balancer no node reaches the API server.
+            is_cut_off = balancer_name(target.name) in provision.idle
+            self.handover.save(
+                "not_running", [n.name for n in target.nodes] if is_cut_off else missing + provision.idle
             )
             self.finish_early()
-            return {"changed": True}
+            return {"changed": bool(new or provision.idle)}
         if missing or provision.needs_balancer:
             self.state.save("containers/images", self._images(provision.settings.kube_source, version))
         return None
@@ -77,12 +78,12 @@ class ActionModule(Steps):
         ]
 
     def step_create(self) -> Result:
-        if not self.target.containers or self.check_mode:
+        if not self.target.containers:
             return {"skipped": True}
         if wanted := self.state.load("containers/images"):
             provision = Provision(self.target, self.vars, self.vars_of)
             self.say(f"Creating and booting {count(len(provision.missing), 'node container')}")
-            provision.create(wanted[0], wanted[1], self.state.load("containers/version"))
+            provision.create(wanted[0], wanted[1], self.handover.load("version"))
         changed = point_balancer(self.target)
         return {"changed": bool(start_all(self.target)) or changed}
 

@@ -48,7 +48,7 @@ class ActionModule(Steps):
     def step_check(self) -> Result:
         problems, authorities = [], set()
         for host in self._machines:
-            facts = self.state.load(f"destroy/{host}")
+            facts = self.survey_of("destroy", host)
             owner = (facts.get("record") or {}).get("cluster", {}).get("cluster_name")
             if "error" in facts:
                 problems.append(facts["error"])

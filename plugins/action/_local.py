@@ -30,7 +30,6 @@ class ActionModule(Steps):
     def step_show_services(self) -> Result:
         found, target = self.state.load("services/found"), self.target
         errors = self.state.load("services/errors", [])
-        self.state.forget("services/")
         if found is None:
             raise StowageError("\n".join([*errors, *["If the cluster is stopped, run start.yml."] * target.is_local]))
         every = list(_service_urls.rows(found["services"], found["nodes"]))
@@ -90,7 +89,7 @@ class ActionModule(Steps):
                 if not archive.exists():
                     _image_archive.save(self.target.engine or Engine.find(), self.vars["stowage_image"], archive)
             self.say(f"{self.host}: loading the image")
-            self.call("import_images", archive=self.upload(archive), deadline=1900)
+            self.call("import_images", archive=self.remote.upload(archive), deadline=1900)
         self.state.append("image/got", self.host)
         return {"changed": True}
 
@@ -99,6 +98,8 @@ class ActionModule(Steps):
             list(self.state.load("image/found")["images"]),
             *(sorted(self.state.load(f"image/{k}", [])) for k in ("got", "had")),
         )
+        if missed := [host for host in self.vars["stowage_nodes"] if host not in got + had]:
+            raise StowageError(f"stowage_nodes names {', '.join(missed)}, which this play or its --limit leaves out.")
         verb = "Would load" if self.check_mode else "Loaded"
         self.summarize(
             f"{verb} {', '.join(images)} onto {count(len(got), 'node')}; {len(had)} had it already.",

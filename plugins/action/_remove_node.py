@@ -12,8 +12,12 @@ from ..plugin_utils._docker.members import members
 from ..plugin_utils._docker.provision import point_balancer
 from ..plugin_utils._locking_steps import LockingSteps
 from ..plugin_utils._names import near_matches
+from ..plugin_utils._role_target import forget_node
+from ..plugin_utils._rollout import election
+from ..plugin_utils._rollout.cluster_configuration import WHAT
 from ..plugin_utils._steps import Result
 from ..plugin_utils._version import Version
+from ..plugin_utils._yaml_edit import parse
 
 
 def _node_name(host: str, facts: dict[str, Any]) -> str:
@@ -26,18 +30,18 @@ class ActionModule(LockingSteps):
     module = "_maintenance"
     lock_seconds = 300
     aftermath = {
-        "plan": "Nothing was changed.",
+        **dict.fromkeys(("plan", "inspect"), "Nothing was changed."),
         "drain": "The node is cordoned, and still in the cluster. Run remove_node.yml again, or `kubectl uncordon` it.",
         **dict.fromkeys(("reset", "delete"), "The node is drained. Mend the cause and run remove_node.yml again."),
     }
 
     @property
     def plan(self) -> dict[str, Any]:
-        return dict(self.state.load("removal/plan", {}))
+        return dict(self.state.load("removal-plan", {}))
 
     def step_survey(self) -> Result:
         try:
-            facts = self.call("identify", deadline=60)
+            facts = self.call("removal_facts", deadline=60)
             if self.target.node(self.host).control_plane and facts["authority"]:
                 try:
                     facts["overview"] = self.call("overview", deadline=300)
@@ -48,21 +52,25 @@ class ActionModule(LockingSteps):
         self.state.save(f"removal/{self.host}", facts)
         return None
 
+    def _surveys(self) -> dict[str, dict[str, Any]]:
+        return {node.name: self.survey_of("removal", node.name) for node in self.target.nodes}
+
     def step_plan(self) -> Result:
         self.vars.check("remove_node")
         wanted = self.vars["stowage_node"]
         if not wanted:
             raise StowageError("Name the node to remove with -e stowage_node=NAME.")
-        surveys = {node.name: self.state.load(f"removal/{node.name}") for node in self.target.nodes}
-        names = {host: _node_name(host, facts) for host, facts in surveys.items()}
-        host = wanted if wanted in names else next((host for host, name in names.items() if name == wanted), None)
-        name = names[host] if host else wanted
+        if missed := [node.name for node in self.target.nodes if node.name not in self.play_hosts]:
+            raise StowageError(f"This play leaves out {', '.join(missed)}. remove_node needs every node.")
+        surveys = self._surveys()
         informed = [other for other, facts in surveys.items() if "overview" in facts]
         if not informed:
             reasons = [facts.get("error") or facts.get("api_error") for facts in surveys.values()]
             raise StowageError(
                 "\n".join(["No control-plane node can use the API server and etcd.", *filter(None, reasons)])
             )
+        names = {host: _node_name(host, facts) for host, facts in surveys.items()}
+        host, name = removal.find_node(wanted, names, surveys[informed[0]]["overview"]["nodes"])
         operator = next((other for other in informed if other != host), informed[0])
         overview = surveys[operator]["overview"]
         nodes, etcd = overview["nodes"], overview["etcd"] or []
@@ -83,19 +91,48 @@ class ActionModule(LockingSteps):
             )
         if member:
             removal.check_quorum(name, member, etcd)
-        if node and node["ready"]:
-            removal.check_data(overview["at_risk"].get(name, []), self.vars["drain_discard_data"])
+        found = members(self.target.docker, self.target.name) if self.target.engine else []
         plan = {
             "host": host,
             "name": name,
             "operator": operator,
             "registered": bool(node),
+            "control_plane": bool(member or (node and node["control_plane"])),
             "member": member and member["id"],
+            "reachable": bool(host) and "error" not in facts,
+            "container": next((each.id for each in found if each.name == host), None),
+            "addresses": [*addresses, *(member["addresses"] if member else ()), *facts.get("addresses", ())],
         }
-        self.state.save("removal/plan", {**plan, "reachable": bool(host) and "error" not in facts})
-        self.summarize(removed=name)
+        self.state.save("removal-plan", plan)
+        return None
+
+    def step_inspect(self) -> Result:
+        plan, surveys = self.plan, self._surveys()
+        if self.host != plan["operator"]:
+            return {"skipped": True}
+        name, overview = plan["name"], surveys[self.host]["overview"]
+        found = self.call(
+            "dependents",
+            name=name,
+            endpoint=parse(overview["configuration"] or "{}", WHAT).get("controlPlaneEndpoint") or "",
+            control_plane=[other for other, node in overview["nodes"].items() if node["control_plane"]],
+            deadline=600,
+        )
+        servers = {
+            host: facts["server"] for host, facts in surveys.items() if "server" in facts and host != plan["host"]
+        }
+        # An address that a node which stays has too is not this one's.
+        own = set(plan["addresses"]) - set(surveys[self.host]["addresses"])
+        removal.check_endpoint(name, own, found["endpoint"], servers)
+        if found["election"] and (problems := election.restart_problems([found["election"]])):
+            raise StowageError("\n".join(problems))
+        ready, at_risk = overview["nodes"].get(name, {"ready": True})["ready"], overview["at_risk"].get(name, [])
+        for note in removal.losses(name, ready, at_risk, found, self.vars["drain_discard_data"]):
+            self.say(note)
+            self.warn(note)
         if self.check_mode:
-            self.summarize(f"Would drain {name}{', remove its etcd member' * bool(member)}, reset it and delete it.")
+            member = ", remove its etcd member" if plan["member"] else ""
+            self.summarize(f"Would drain {name}{member}, reset it and delete it.", removed=name)
             self.finish_early()
         return {"changed": self.check_mode}
 
@@ -133,8 +170,10 @@ class ActionModule(LockingSteps):
         if self.host != plan["host"]:
             return {"skipped": True}
         if self.target.node(self.host).container:
-            if self.host in [member.name for member in members(self.target.docker, self.target.name)]:
-                containers.remove(self.target.docker, self.host)
+            for member in members(self.target.docker, self.target.name):
+                if member.id == plan["container"]:  # Not by its name, which another may have by now.
+                    containers.remove(self.target.docker, member.id)
+            forget_node(self.host)
             point_balancer(self.target)
             return {"changed": True}
         if not plan["reachable"]:
@@ -146,8 +185,12 @@ class ActionModule(LockingSteps):
         plan = self.plan
         if self.host != plan["operator"]:
             return {"skipped": True}
-        self.call("delete_node", name=plan["name"], deadline=300)
-        self.summarize(f"Removed {plan['name']} from the cluster.")
+        leads = self.call(
+            "delete_node", me=self.me, name=plan["name"], control_plane=plan["control_plane"], deadline=300
+        )
+        self.summarize(f"Removed {plan['name']} from the cluster.", removed=plan["name"])
+        if not leads:
+            self.warn("No scheduler has taken over the lease yet, so pods may stay Pending. Check with status.yml.")
         if not plan["reachable"] and not (plan["host"] and self.target.node(plan["host"]).container):
             self.warn(
                 f"{plan['name']} could not be reached, and was not reset. If it comes back, run `kubeadm reset` on it."

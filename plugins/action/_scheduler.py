@@ -9,12 +9,12 @@ from typing import Any
 from ..module_utils._errors import StowageError
 from ..module_utils._files import digest
 from ..plugin_utils._presets import caveats
-from ..plugin_utils._rollout import planner, restore, summary
-from ..plugin_utils._rollout.cluster_configuration import pointed_at
+from ..plugin_utils._rollout import audit, election, planner, proof, restore, summary
+from ..plugin_utils._rollout.cluster_configuration import location_in, pointed_at
 from ..plugin_utils._rollout.location import Location, Mount
 from ..plugin_utils._rollout.orders import orders
 from ..plugin_utils._rollout.plan import Plan
-from ..plugin_utils._rollout.view import View
+from ..plugin_utils._rollout.view import View, elections
 from ..plugin_utils._scheduler_steps import SchedulerSteps, read_wish
 from ..plugin_utils._steps import Result
 
@@ -28,8 +28,12 @@ class ActionModule(SchedulerSteps):
     def orders(self) -> dict[str, Any]:
         return dict(self.state.load("scheduler/orders"))
 
+    @property
+    def _is_operator(self) -> bool:
+        """Whether this host does what concerns the whole cluster."""
+        return self.host == self.target.control_plane[0].name
+
     def step_begin(self) -> Result:
-        self.state.forget("scheduler/")
         self.vars.check("scheduler")
         self.vars.at_least("scheduler_timeout", 5)
         self.vars.at_least("scheduler_probe_timeout", 1)
@@ -54,8 +58,9 @@ class ActionModule(SchedulerSteps):
                 )
             return restore.plan_restore(views)
         plan = planner.plan_rollout(views, wish, self.vars["scheduler_extra_plugins"])
-        default = [planner.DEFAULT_PROFILE] * (planner.wants_default(views) or bool(self.state.load("created")))
+        default = [planner.DEFAULT_PROFILE] * (planner.wants_default(views) or bool(self.handover.load("created")))
         named = default if wish is None else wish.profiles
+        self.state.save("scheduler/named", [*(wish.names if wish else ()), *plan.added, *plan.changed])
         self.state.save(
             "scheduler/caveats", list(dict.fromkeys(line for profile in named for line in caveats(profile)))
         )
@@ -69,9 +74,15 @@ class ActionModule(SchedulerSteps):
         approved = self.vars["scheduler_plan_digest"]
         if approved is not None and approved.removeprefix("sha256:") != plan.digest.removeprefix("sha256:"):
             raise StowageError(
-                f"The plan is not the one that was approved: its digest is {plan.digest}, not {approved}. The cluster "
-                "or the wanted profiles have changed since. Review it again with --check --diff."
+                "The plan is not the one that was approved in scheduler_plan_digest. The cluster or the wanted "
+                "profiles have changed since. Review it again with --check --diff, and without that variable."
             )
+        problems = audit.lease_faults(views, complete=True) if not plan.order else []
+        if any(node.restarts for node in plan.nodes):
+            problems = election.restart_problems(elections(views))
+        if problems:
+            raise StowageError("\n".join(problems))
+        self.warn(*election.warnings(elections(views)))
         work = orders(plan, self.me["id"], self.vars["scheduler_timeout"])
         self.state.save("scheduler/orders", work)
         self.warn(*plan.advice)
@@ -81,10 +92,9 @@ class ActionModule(SchedulerSteps):
             self._say_what_follows()
             if holder := views[0].cluster["lock"]:
                 self.warn(f"Another run is at work, so this plan may not hold: {holder['who']}.")
-            self.summarize(
-                *summary.plan_lines(plan),
-                f"Plan digest: {plan.digest}",
-                "To run exactly this plan, add -e scheduler_plan_digest=DIGEST.",
+            self.summarize(*summary.plan_lines(plan))
+            self.report.offer_approval(
+                f"Plan digest: {plan.digest}", "To run exactly this plan, add -e scheduler_plan_digest=DIGEST."
             )
         result = {"order": [] if self.check_mode else work["order"], "changed": plan.has_changes and self.check_mode}
         return {**result, "changed": plan.has_changes, "diff": {"prepared": plan.diff()}} if self._task.diff else result
@@ -101,7 +111,7 @@ class ActionModule(SchedulerSteps):
             "vet", expected=mine["expected"], flags=mine["flags"], content=mine["content"]
         ):
             self.warn(f"{self.host}: its scheduler was down, so its own binary could not check the file beforehand.")
-        if work["has_work"] and self.host == self.play_hosts[0]:
+        if work["has_work"] and self._is_operator:
             texts = {"old": work["old_configuration"], "new": work["new_configuration"]}
             users = self.call(
                 "rehearse", removed=work["removed"], namespace=self.vars["scheduler_probe_namespace"], **texts
@@ -113,33 +123,37 @@ class ActionModule(SchedulerSteps):
         return None
 
     def step_apply(self) -> Result:
-        if self.state.load("scheduler/failed"):  # Ansible goes on with a loop after an item has failed.
+        if self.state.load("has_failed"):
             return {"skipped": True}
-        self.state.save("scheduler/failed", True)
         mine = self.orders["nodes"][self.host]
         doing = "restarting kube-scheduler with the new configuration" if mine["interim"] else "writing the file"
         self.say(f"{self.host}: {doing}")
         self.state.append("scheduler/touched", self.host)
-        self.call("apply", me=self.me, change=mine, deadline=2 * mine["timeout"] + 180)
-        self.state.save("scheduler/failed", False)
+        self.call("apply", me=self.me, change=mine, deadline=mine["timeout"] + max(mine["timeout"], 90) + 30)
         return {"changed": True}
 
     def step_prove(self) -> Result:
-        if self.check_mode:
+        if self.check_mode or not self._is_operator or self.state.load("has_failed"):
             return {"skipped": True}
         work, timeout = self.orders, self.vars["scheduler_probe_timeout"]
         self.say(f"Proving {', '.join(work['profiles'])} with probe pods")
         namespace = self.vars["scheduler_probe_namespace"]
         self.state.save("scheduler/unproved", True)
-        proofs = self.call(
+        answers = self.call(
             "prove", me=self.me, namespace=namespace, profiles=work["profiles"], timeout=timeout, deadline=timeout + 120
         )
         self.state.save("scheduler/unproved", False)
+        found = proof.review(answers, self.state.load("scheduler/named", []))
+        if found.problems and not self.vars["scheduler_force"]:
+            advice = "If that is meant, as for nodes that are yet to come, set scheduler_force=true."
+            raise StowageError("\n".join([*found.problems, advice]))
+        self.warn(*found.problems, *found.warnings)
         if work["has_work"]:
             self._persist(work)
         self.state.save("scheduler/proved", True)
         self._say_what_follows()
-        self.summarize(*summary.result_lines(work, self.state.load("scheduler/caveats", [])), proofs=proofs)
+        lines = summary.result_lines(work, found.proved, self.state.load("scheduler/caveats", []))
+        self.summarize(*lines, proofs=found.answers)
         return {"changed": work["has_work"]}
 
     def _persist(self, work: dict[str, Any]) -> None:
@@ -158,16 +172,28 @@ class ActionModule(SchedulerSteps):
     def step_quote(self) -> Result:
         """Before the rollback replaces the process: what the leader has to say about the failed proof."""
         work = self.state.load("scheduler/orders")
-        with contextlib.suppress(StowageError):
-            if self.state.load("scheduler/unproved") and (
-                log := self.call("leader_log", lease=work["lease"], deadline=30)
-            ):
-                self.state.append("errors", f"{self.host}: kube-scheduler logged:\n{log}")
+        if self.state.load("scheduler/unproved"):
+            with contextlib.suppress(StowageError):
+                said = self.call("leader_log", lease=work["lease"], deadline=30)
+                holder = said["holder"].rpartition("_")[0]
+                if said["log"]:
+                    self.add_errors(f"{self.host}: kube-scheduler logged:\n{said['log']}")
+                elif holder not in [view.facts["hostname"] for view in self.surveyed()[0]]:
+                    self.add_errors(election.stranger(holder, work["lease"]))
         with contextlib.suppress(StowageError), self.state.turn("retract"):  # Another node may manage it.
             if texts := self.state.load("scheduler/persisting"):
-                self.call("retract", me=self.me, record=work["last_record"], deadline=60, **texts)
-                self.state.save("scheduler/persisting", None)
+                self._retract(work["last_record"], texts["old"], texts["new"])
         return None
+
+    def _retract(self, record: dict[str, Any] | None, old: str, new: str) -> None:
+        """If somebody has edited kubeadm-config meanwhile, only the scheduler's file is taken out of their text."""
+        location = location_in(old)[0]
+        for _ in range(10):
+            theirs = self.call("retract", me=self.me, record=record, old=old, new=new, deadline=60)
+            if theirs is None:
+                self.state.save("scheduler/persisting", None)
+                return
+            old, new = pointed_at(theirs, location), theirs
 
     def step_list_undo(self) -> Result:
         """In reverse, so that the node which failed, or else the one that was changed last, is mended first."""
@@ -182,28 +208,24 @@ class ActionModule(SchedulerSteps):
     def step_undo(self) -> Result:
         self.say(f"{self.host}: putting the previous configuration back")
         try:
-            self.call("undo", me=self.me, deadline=self.vars["scheduler_timeout"] + 240)
+            left = self.call("undo", me=self.me, deadline=max(self.vars["scheduler_timeout"], 90) + 90)
         except StowageError as error:
-            self.state.append("errors", f"The rollback failed on {error}")
+            self.add_errors(f"The rollback failed on {error}")
             self.state.append("scheduler/stuck", self.host)
-        else:
-            self.state.append("scheduler/undone", self.host)
+            return {"changed": True}
+        self.warn(*(f"{self.host}: {path} has somebody else's edit, which is kept." for path in left["kept"]))
+        for path in left["conflicts"]:
+            self.add_errors(f"{self.host}: somebody has edited our own lines in {path}, so it was left as it is.")
+        self.state.append("scheduler/edited" if left["conflicts"] else "scheduler/undone", self.host)
         return {"changed": True}
 
     def step_fail(self) -> Result:
-        undone, stuck = (self.state.load(f"scheduler/{key}", []) for key in ("undone", "stuck"))
-        spared = [host for host in self.play_hosts if host not in undone + stuck]
-        parts = [f"The previous configuration is back on {', '.join(undone)}."] * bool(undone)
-        parts += [
-            f"{', '.join(stuck)} could not be confirmed; unless it reboots, such a node undoes the change by itself."
-        ] * bool(stuck)
-        parts += [f"Not touched: {', '.join(spared)}."] * bool(spared)
-        advice = "Check with status.yml, then run again." if stuck else "Mend the cause and run again."
-        aftermath = " ".join([*parts, advice]) if undone or stuck else _UNTOUCHED
-        self.state.save("aftermath", aftermath)
-        self.state.update("report", rolled_back=undone)
-        if not self.state.load("errors"):
-            self.state.append("errors", self.args["failure"])
+        undone, stuck, edited = (self.state.load(f"scheduler/{key}", []) for key in ("undone", "stuck", "edited"))
+        aftermath = summary.aftermath(self.state.load("hosts"), undone, stuck, edited) or _UNTOUCHED
+        self.report.set_aftermath(aftermath)
+        self.summarize(rolled_back=undone)
+        if not self.state.load("has_failed"):
+            self.add_errors(self.args["failure"])
         return {"failed": True, "msg": aftermath}
 
     def step_settle(self) -> Result:

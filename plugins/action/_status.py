@@ -5,9 +5,10 @@ from __future__ import annotations
 import datetime
 
 from ..module_utils._errors import StowageError
+from ..plugin_utils._names import count
 from ..plugin_utils._placement_view import render
 from ..plugin_utils._rollout import audit
-from ..plugin_utils._scheduler_steps import SchedulerSteps
+from ..plugin_utils._scheduler_steps import SchedulerSteps, read_wish
 from ..plugin_utils._steps import Result
 from ..plugin_utils._table import table
 
@@ -26,15 +27,21 @@ class ActionModule(SchedulerSteps):
 
     def step_judge(self) -> Result:
         views, problems = self.surveyed()
-        pods = self.state.load("status/pods", {"waiting": {}})
-        self.state.forget("status/")
+        pods = self.state.load("status/pods", {"waiting": {}, "unschedulable": {}, "not_ready": []})
         now = datetime.datetime.now(datetime.UTC)
         faults = problems + audit.faults(views, pods["waiting"], self.vars["status_other_schedulers"], now)
+        faults += audit.lease_faults(views, complete=not problems)
+        try:
+            wish = read_wish(self)
+            faults += audit.missing_profiles(views, wish.names if wish else ())
+        except StowageError as error:
+            faults.append(f"The inventory's profiles cannot be compared with the cluster's: {error}")
+        warnings = list(audit.warnings(views, pods["not_ready"], pods["unschedulable"]))
+        self.warn(*warnings)
         rows = audit.rows(views)
         unknown = {"version": None, "leader": False, "health": "unknown", "profiles": None}
-        rows += [
-            {"host": host, "node": host, **unknown} for host in self.play_hosts if host not in [v.host for v in views]
-        ]
+        unheard = [host for host in self.state.load("hosts") if host not in [view.host for view in views]]
+        rows += [{"host": host, "node": host, **unknown} for host in unheard]
         cells = [
             (
                 row["node"],
@@ -52,5 +59,5 @@ class ActionModule(SchedulerSteps):
             self.warn(f"Another run is at work: {holder}.")
         if faults:
             raise StowageError("\n".join(faults))
-        self.summarize("No faults.")
+        self.summarize(f"The scheduler is sound, with {count(len(warnings), 'warning')}." if warnings else "No faults.")
         return None

@@ -7,10 +7,12 @@ from typing import Any
 
 from ..module_utils._errors import StowageError
 from ..plugin_utils._cluster import access, delivery
-from ..plugin_utils._rollout import planner
+from ..plugin_utils._remote import UnreachableError
+from ..plugin_utils._rollout import election, planner, proof, summary
+from ..plugin_utils._rollout.view import elections
 from ..plugin_utils._scheduler_steps import SchedulerSteps
 from ..plugin_utils._sources import source
-from ..plugin_utils._steps import Result, UnreachableError
+from ..plugin_utils._steps import Result
 from ..plugin_utils._upgrade.edits import is_restart_mark, lost_edits
 from ..plugin_utils._upgrade.node import UpgradeNode
 from ..plugin_utils._upgrade.plan import make_plan
@@ -74,7 +76,7 @@ class ActionModule(SchedulerSteps):
         return None
 
     def step_plan(self) -> Result:
-        surveys = {node: self.state.load(f"upgrade/survey/{node.name}") for node in self.target.nodes}
+        surveys = {node: self.survey_of("upgrade/survey", node.name) for node in self.target.nodes}
         if any(facts.get("kubespray") for facts in surveys.values()):
             raise StowageError(
                 "Kubespray manages this cluster, and owns its files. Upgrade it with Kubespray's upgrade-cluster.yml."
@@ -89,11 +91,14 @@ class ActionModule(SchedulerSteps):
             raise StowageError("\n".join(problems))
         nodes = [UpgradeNode(node.name, node.control_plane, facts) for node, facts in surveys.items()]
         plan = make_plan(self, nodes, views, overview)
+        if plan["batches"] and (problems := election.restart_problems(elections(views))):
+            raise StowageError("\n".join(problems))
+        self.warn(*election.warnings(elections(views)))
         for host, node in plan.pop("nodes").items():
             self.state.save(f"upgrade/node/{host}", node)
         self.state.save("upgrade/plan", plan)
         self.summarize(kube_version=plan["version"], batches=plan["batches"])
-        return {"batches": plan["batches"], "operator": plan["operator"]}
+        return {"batches": [] if self.check_mode else plan["batches"], "operator": plan["operator"]}
 
     def step_compare(self) -> Result:
         """Once the upgrade has begun this has been weighed, and the old kubeadm can no longer tell."""
@@ -247,18 +252,18 @@ class ActionModule(SchedulerSteps):
             "namespace": self.vars["scheduler_probe_namespace"],
             "timeout": max(60, self.vars["scheduler_probe_timeout"]),
         }
-        proofs = self.call("prove", module="_scheduler", me=self.me, profiles=plan["profiles"], deadline=600, **options)
+        found = proof.review(
+            self.call("prove", module="_scheduler", me=self.me, profiles=plan["profiles"], deadline=600, **options), ()
+        )
+        if found.problems:
+            raise StowageError("\n".join(found.problems))
+        self.warn(*found.warnings)
         done = (
             f"Upgraded from {plan['from']} to {plan['version']}."
             if plan["batches"]
             else f"The cluster runs {plan['version']} already."
         )
-        self.summarize(
-            done,
-            f"Scheduler profiles, each proved with a pod: {', '.join(proofs)}.",
-            proofs=proofs,
-            profiles=plan["profiles"],
-        )
+        self.summarize(done, summary.proved_line(found.proved), proofs=found.answers, profiles=plan["profiles"])
         if plan["batches"]:
             access.refresh(self, self.state.load(f"upgrade/survey/{self.host}"), Version.parse(plan["version"]))
         return None

@@ -16,4 +16,7 @@ options:
     description: The operation's arguments.
     type: dict
     default: {}
+  surveyed:
+    description: The machine and the cluster that the run has surveyed. No other runs the operation.
+    type: dict
 """

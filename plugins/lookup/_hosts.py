@@ -22,4 +22,4 @@ from ..plugin_utils._run_state import RunState
 
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[str], variables: dict[str, Any] | None = None, **_: object) -> list[str]:
-        return list(RunState().load("hosts", {}).get(terms[0]) or ["all:!all"])
+        return list(RunState("run").load("hosts", {}).get(terms[0]) or ["all:!all"])

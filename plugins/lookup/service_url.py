@@ -10,7 +10,8 @@ description:
   - Gives the URL that C(services.yml) prints for a Service of type LoadBalancer or NodePort.
   - It uses the kubeconfig and the kubectl in the cluster's folder, so it works for clusters that C(site.yml) built
     from this controller.
-  - Where container addresses cannot be reached, it publishes the port on 127.0.0.1 first.
+  - Where container addresses cannot be reached, it publishes the port on 127.0.0.1 first. With C(--check) it
+    publishes nothing, and gives the container address instead.
 author: The Stowage maintainers
 options:
   _terms:
@@ -59,9 +60,11 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
+from ansible.utils.display import Display
 
 from ..module_utils._api import Api
 from ..module_utils._errors import StowageError
+from ..module_utils._gate import dry_run
 from ..module_utils._services import services
 from ..plugin_utils import _service_urls
 from ..plugin_utils._docker import publishers
@@ -73,12 +76,14 @@ from ..plugin_utils._names import near_matches
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[str], variables: dict[str, Any] | None = None, **options: object) -> list[str]:
         self.set_options(var_options=variables, direct=options)
+        check_mode = bool((variables or {}).get("ansible_check_mode"))
         try:
-            return self._urls(terms)
+            with dry_run(check_mode):
+                return self._urls(terms, check_mode)
         except StowageError as error:
             raise AnsibleError(str(error)) from None
 
-    def _urls(self, terms: list[str]) -> list[str]:
+    def _urls(self, terms: list[str], check_mode: bool) -> list[str]:
         name, port = str(self.get_option("cluster_name")), self.get_option("port")
         folder = ClusterFolder(self.get_option("cluster_dir") or default_folder(name), name)
         if not folder.kubeconfig.exists():
@@ -99,7 +104,12 @@ class LookupModule(LookupBase):  # type: ignore[misc]
                 raise StowageError(f"The Service {term} has no port {port}.")
             wanted.append(next((row for row in rows if row.url), rows[0]))
         if folder.is_local and publishers.is_needed(engine := Engine.find(), self.get_option("services_access")):
-            publishers.publish(engine, name, wanted, every)
+            direct = [row.url for row in wanted]
+            publishers.publish(engine, name, wanted, every, check_mode)
+            for row, url in zip(wanted, direct, strict=True):
+                if check_mode and url and not row.url and row.protocol == "TCP":
+                    Display().warning(f"Check mode does not publish {row.service}, so its URL may not answer.")
+                    row.url = url
         for row in wanted:
             if not row.url:
                 raise StowageError(f"The Service {row.service} has no URL: {row.note}.")

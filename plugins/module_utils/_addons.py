@@ -7,6 +7,7 @@ from typing import Any
 
 from ._api import ADMIN_CONF, Api, annotation
 from ._errors import StowageError
+from ._gate import reads, writes
 from ._system import attempt, poll, tail
 
 _MANAGED = "stowage.kubeadm/managed"
@@ -53,27 +54,76 @@ def add_storage_class(api: Api, provisioner: str) -> bool:
     return True
 
 
-def apply_manifests(manifests: dict[str, str]) -> bool:
-    kubectl = ["kubectl", "--kubeconfig", ADMIN_CONF]
+def _kubectl(verb: str, manifest: str) -> tuple[int, str, str]:
     options = ["--server-side", "--field-manager=stowage", "--filename=-"]
+    return attempt(["kubectl", "--kubeconfig", ADMIN_CONF, verb, *options], manifest.encode())
+
+
+def apply_manifests(manifests: dict[str, str]) -> bool:
     changed = False
     for name, text in manifests.items():
-        if attempt([*kubectl, "diff", *options], text.encode())[0] == 0:
+        if _kubectl("diff", text)[0] == 0:
             continue
         # A custom resource is refused until the definition that came with it is established.
-        if not poll(lambda: attempt([*kubectl, "apply", *options], text.encode())[0] == 0, 15, 3):  # noqa: B023
-            errors = attempt([*kubectl, "apply", *options], text.encode())[2]
+        if not poll(lambda: _kubectl("apply", text)[0] == 0, 15, 3):  # noqa: B023
+            errors = _kubectl("apply", text)[2]
             raise StowageError(f"the cluster refuses {name} of kube_network_manifests:\n{tail(errors)}")
         changed = True
     return changed
 
 
+@writes
 def install(addons: dict[str, Any]) -> bool:
     api = Api()
     changed = grant_agent(api, addons["agent_reads"])
     if addons["provisioner"]:
         changed |= add_storage_class(api, addons["provisioner"])
     return apply_manifests(addons["manifests"]) or changed
+
+
+@reads
+def addon_changes(addons: dict[str, Any]) -> list[str]:
+    """What `install` would do."""
+    api, found = Api(dry_run=True), []
+    if grant_agent(api, addons["agent_reads"]):
+        found.append("update the node agent's role")
+    if addons["provisioner"] and add_storage_class(api, addons["provisioner"]):
+        found.append("add the StorageClass standard")
+    return found + [f"apply {name}" for name, text in addons["manifests"].items() if _kubectl("diff", text)[0]]
+
+
+@reads
+def mark_changes(nodes: dict[str, Any]) -> dict[str, list[str]]:
+    """By node, which labels and taints a run would set and remove."""
+    present = {node["metadata"]["name"]: node for node in Api().items("/api/v1/nodes")}
+    return {
+        name: describe_patch(present[name], node_patch(present[name], **wanted))
+        if name in present
+        else ["wait for it to register"]
+        for name, wanted in nodes.items()
+    }
+
+
+def describe_patch(node: dict[str, Any], patch: dict[str, Any] | None) -> list[str]:
+    if not patch:
+        return []
+    labels = node["metadata"].get("labels", {})
+    found = [
+        f"remove the label {key}" if value is None else f"set the label {key}={value}"
+        for key, value in patch["metadata"]["labels"].items()
+        if labels.get(key) != value
+    ]
+    before, after = (
+        {(taint["key"], taint["effect"]): taint.get("value", "") for taint in each["spec"].get("taints") or []}
+        for each in (node, patch)
+    )
+    found += [f"remove the taint {key}:{effect}" for key, effect in before if (key, effect) not in after]
+    found += [
+        f"set the taint {key}={value}:{effect}" if value else f"set the taint {key}:{effect}"
+        for (key, effect), value in after.items()
+        if before.get((key, effect)) != value
+    ]
+    return found or ["note which labels and taints are Stowage's"]
 
 
 def node_patch(node: dict[str, Any], labels: dict[str, str], taints: list[dict[str, str]]) -> dict[str, Any] | None:

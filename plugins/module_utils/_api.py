@@ -16,6 +16,7 @@ from urllib.parse import urlencode, urlsplit
 
 from ._errors import StowageError
 from ._files import FORMAT_VERSION, check_format, read, read_text
+from ._gate import permit
 from ._system import run
 
 ADMIN_CONF = "/etc/kubernetes/admin.conf"
@@ -73,7 +74,9 @@ def tls_context(found: dict[str, str]) -> ssl.SSLContext:
 class Api:
     """Requests are retried for PATIENCE seconds while the server is away or busy. Use one client a thread."""
 
-    def __init__(self, kubeconfig: str = ADMIN_CONF, patience: float = 20) -> None:
+    def __init__(self, kubeconfig: str = ADMIN_CONF, patience: float = 20, dry_run: bool = False) -> None:
+        """With DRY_RUN the server checks each new or changed object, and stores none."""
+        self._dry_run = dry_run
         found = credentials(kubeconfig)
         self._context = tls_context(found)
         # The shared endpoint first, then this node's own API server, which the scheduler's kubeconfig names.
@@ -113,14 +116,19 @@ class Api:
         return reply.status, content
 
     def request(self, method: str, path: str, body: object = None, **query: object) -> dict[str, Any]:
-        deadline, was_ready = time.monotonic() + self._patience, False
+        if self._dry_run and method in ("POST", "PUT", "PATCH"):
+            query["dryRun"] = "All"
+        elif method != "GET":
+            permit(f"{method} {path}")
+        deadline, was_ready, untried = time.monotonic() + self._patience, False, len(self._servers)
         while True:
             status, content = self._exchange(method, f"{path}?{urlencode(query)}" if query else path, body)
             if 200 <= status < 300:
                 return dict(json.loads(content))
             # A server that has just started forbids everything until it has read the RBAC rules.
             may_pass = status in (0, 429) or status >= 500 or (status == 403 and not was_ready)
-            if not may_pass or time.monotonic() >= deadline:
+            untried -= 1
+            if not may_pass or (time.monotonic() >= deadline and (status or untried <= 0)):
                 break
             was_ready = status == 403 and self._exchange("GET", "/readyz", None)[0] == 200
             if not was_ready:

@@ -18,7 +18,7 @@ def detached(
 ) -> Callable[[], None]:
     """Start WORK in a process of its own, and return a function that waits for it and raises its error.
 
-    That process keeps the lock HELD until WORK ends. If WORK succeeds, it goes on with AFTERWARDS.
+    That process keeps the lock HELD until WORK ends. Then it goes on with AFTERWARDS, whatever came of WORK.
     It can import nothing new: Ansible deletes a module's code when the module returns.
     """
     reading, writing = os.pipe()
@@ -34,7 +34,7 @@ def detached(
             held.close()
             with contextlib.suppress(OSError), os.fdopen(writing, "w") as pipe:
                 pipe.write(outcome)
-            if outcome == _DONE and afterwards:
+            if afterwards:
                 afterwards()
         finally:
             os._exit(0)

@@ -27,7 +27,7 @@ def node_summaries(api: Api) -> dict[str, dict[str, Any]]:
     }
 
 
-def _name(pod: dict[str, Any]) -> str:
+def pod_name(pod: dict[str, Any]) -> str:
     return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
 
 
@@ -48,11 +48,11 @@ def data_at_risk(pods: Iterable[dict[str, Any]]) -> dict[str, list[str]]:
         reasons = ["has no owner to replace it"] * (not _controller(pod))
         reasons += ["keeps data in an emptyDir"] * any("emptyDir" in each for each in pod["spec"].get("volumes", []))
         if reasons and not pod["metadata"].get("deletionTimestamp"):
-            found.setdefault(pod["spec"]["nodeName"], []).append(f"{_name(pod)} {' and '.join(reasons)}")
+            found.setdefault(pod["spec"]["nodeName"], []).append(f"{pod_name(pod)} {' and '.join(reasons)}")
     return found
 
 
-def _pods_on(api: Api, node: str) -> list[dict[str, Any]]:
+def pods_on(api: Api, node: str) -> list[dict[str, Any]]:
     return list(filter(is_movable, api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node},{UNFINISHED}")))
 
 
@@ -84,8 +84,8 @@ def _evict(api: Api, pod: dict[str, Any], discard: bool) -> str:
             api.request("POST", f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}/eviction", body)
         except ApiError as error:
             if error.status != 404:
-                return f"{_name(pod)} cannot be evicted: {str(error).partition(': ')[2]}"
-    return f"{_name(pod)} has not stopped"
+                return f"{pod_name(pod)} cannot be evicted: {str(error).partition(': ')[2]}"
+    return f"{pod_name(pod)} has not stopped"
 
 
 def drain(api: Api, nodes: Sequence[str], seconds: float, discard: bool) -> None:
@@ -98,7 +98,7 @@ def drain(api: Api, nodes: Sequence[str], seconds: float, discard: bool) -> None
         found = []
         for name in nodes:
             if is_ready(api.request("GET", f"{_NODES}/{name}")):
-                found += [f"{name}: {_evict(impatient, pod, discard)}" for pod in _pods_on(api, name)]
+                found += [f"{name}: {_evict(impatient, pod, discard)}" for pod in pods_on(api, name)]
         return "the drain has not ended:\n" + "\n".join(found) if found else ""
 
     wait_until_no(complaint, seconds, 1)

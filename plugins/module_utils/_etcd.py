@@ -14,6 +14,7 @@ from typing import Any, Iterator
 from urllib.parse import urlsplit
 
 from ._errors import StowageError
+from ._gate import reads
 from ._system import poll
 
 MANIFEST = "/etc/kubernetes/manifests/etcd.yaml"
@@ -48,6 +49,7 @@ def _is_healthy(urls: list[str]) -> bool:
     return False
 
 
+@reads
 def members() -> list[dict[str, Any]] | None:
     """None where etcd is external."""
     if not os.path.exists(MANIFEST):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import hashlib
 import json
@@ -10,12 +11,13 @@ import os
 import stat
 import tempfile
 from pathlib import Path
-from typing import IO, Any, Callable
+from typing import IO, Any, Callable, ContextManager
 
 from ._errors import StowageError
 
 STATE = Path("/var/lib/stowage")
 FORMAT_VERSION = 1
+_LOCK = "/run/stowage-{}.lock"
 
 
 def read(path: str | Path) -> bytes | None:
@@ -67,6 +69,25 @@ def write(path: str | Path, content: bytes, mode: int | None = None, owner: tupl
     return True
 
 
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def overwrite(path: str | Path, content: bytes) -> None:
+    """Replace a file's content in the blocks that it has. It takes more than one step, so it is for a full disk."""
+    with open(path, "r+b", buffering=0) as handle:
+        size = os.fstat(handle.fileno()).st_size
+        if len(content) > size:
+            try:
+                os.posix_fallocate(handle.fileno(), 0, len(content))
+            except OSError:
+                handle.truncate(size)
+                raise
+        handle.write(content)
+        handle.truncate()
+        os.fsync(handle.fileno())
+
+
 def rewrite(path: str | Path, change: Callable[[str], str]) -> bool:
     """Change a text file, if there is one. Bytes that are not UTF-8 stay as they are."""
     content = read(path)
@@ -103,6 +124,11 @@ def save_record(path: Path, record: dict[str, Any]) -> bool:
 
 def exclusive(name: str) -> IO[str]:
     """Wait for the node's lock of that name. It is held until every process has closed the returned file."""
-    handle = open(f"/run/stowage-{name}.lock", "w", opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
+    handle = open(_LOCK.format(name), "w", opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
     fcntl.flock(handle, fcntl.LOCK_EX)
     return handle
+
+
+def between_changes(name: str) -> ContextManager[object]:
+    """The same for a reader, which leaves no file behind."""
+    return exclusive(name) if os.path.exists(_LOCK.format(name)) else contextlib.nullcontext()

@@ -16,13 +16,14 @@ from . import _membership, _record
 from ._api import ADMIN_CONF, KUBELET_CONF, Api
 from ._drain import node_summaries
 from ._errors import StowageError
-from ._files import exclusive, read_text
+from ._files import between_changes, read_text
+from ._gate import reads
 from ._payload import PAYLOADS
 from ._survey import certificate_in
 from ._system import succeeds
 
 
-def _addresses() -> list[str]:
+def own_addresses() -> list[str]:
     """From the kernel's own table: a bare host may have no `ip` command."""
     found = re.findall(r"([\d.]+)\n\s+/32 host LOCAL", read_text("/proc/net/fib_trie"))
     return sorted({address for address in found if not address.startswith("127.")})
@@ -41,7 +42,7 @@ def _default_address() -> str | None:
     gateways = [route[2] for route in sorted(routes, key=lambda route: int(route[6])) if route[7] == "00000000"]
     if gateways and int(gateways[0], 16):
         return _source_for(socket.inet_ntoa(struct.pack("=I", int(gateways[0], 16))))
-    return next(iter(_addresses()), None)
+    return next(iter(own_addresses()), None)
 
 
 def _listening() -> list[int]:
@@ -63,8 +64,9 @@ def _cluster() -> dict[str, Any]:
     return {"nodes": nodes, "configuration": _record.cluster_configuration(api)}
 
 
+@reads
 def host_facts(programs: list[str], ask_cluster: bool) -> dict[str, Any]:
-    with exclusive("node"):  # An interrupted run's kubeadm may still be at work.
+    with between_changes("node"):  # An interrupted run's kubeadm may still be at work.
         record = _membership.load()
     release = dict(re.findall(r'^(\w+)="?(.*?)"?$', read_text("/etc/os-release"), re.M))
     memory = re.search(r"MemTotal:\s+(\d+)", read_text("/proc/meminfo"))
@@ -81,7 +83,7 @@ def host_facts(programs: list[str], ask_cluster: bool) -> dict[str, Any]:
         "cpus": os.cpu_count(),
         "memory": int(memory.group(1)) * 1024 if memory else 0,
         "free_disk": shutil.disk_usage("/var").free,
-        "addresses": _addresses(),
+        "addresses": own_addresses(),
         "default_address": _default_address(),
         "listening": _listening(),
         "nameservers": re.findall(r"^nameserver\s+(\S+)", read_text("/etc/resolv.conf"), re.M),

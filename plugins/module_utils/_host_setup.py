@@ -7,12 +7,14 @@ import contextlib
 import os
 import re
 import shutil
+import stat
 from pathlib import Path
 from typing import Any
 
 from . import _membership, _packages, _payload
 from ._errors import StowageError
 from ._files import STATE, exclusive, read, read_text, rewrite, write
+from ._gate import reads, writes
 from ._system import attempt, poll, run, succeeds, tail
 
 #: Files that were there before ours, under their own paths, for the reset to put back.
@@ -34,13 +36,23 @@ def without_swap(fstab: str) -> str:
     return re.sub(r"^(?=[ \t]*[^#\s]\S*[ \t]+\S+[ \t]+swap\b)", SWAP_MARK, fstab, flags=re.M)
 
 
+def _is_swapping() -> bool:
+    return len(read_text("/proc/swaps").splitlines()) > 1
+
+
 def _turn_swap_off() -> bool:
     changed = rewrite("/etc/fstab", without_swap)
-    if len(read_text("/proc/swaps").splitlines()) > 1:
+    if _is_swapping():
         run(["swapoff", "--all"], timeout=900)
         run(["systemctl", "mask", "swap.target"])  # zram and GPT partitions are not in fstab.
         return True
     return changed
+
+
+def _stale_services(files: dict[str, list[Any]], record: dict[str, Any]) -> set[str]:
+    stale = {service for path, (text, _, service) in files.items() if read(path) != base64.b64decode(text)}
+    stale |= {service for path, service in record.get("files", {}).items() if path not in files}
+    return stale | set(record.get("stale", []))
 
 
 def _write_files(files: dict[str, list[Any]]) -> set[str]:
@@ -52,13 +64,11 @@ def _write_files(files: dict[str, list[Any]]) -> set[str]:
         if os.path.exists(path) and not original.exists():
             original.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(path, original)
-    contents = {path: base64.b64decode(text) for path, (text, _, _) in files.items()}
-    stale = {files[path][2] for path, content in contents.items() if read(path) != content}
-    stale |= {service for path, service in before.items() if path not in files} | set(record.get("stale", []))
+    stale = _stale_services(files, record)
     # Noted first, so that a run which is cut short here still restarts them next time.
     _membership.update(files={**before, **{path: entry[2] for path, entry in files.items()}}, stale=sorted(stale))
-    for path, content in contents.items():
-        write(path, content, files[path][1])
+    for path, (text, mode, _) in files.items():
+        write(path, base64.b64decode(text), mode)
     for path in before.keys() - files.keys():
         give_back(path)
     _membership.update(files={path: entry[2] for path, entry in files.items()})
@@ -90,15 +100,39 @@ def _run_service(name: str, restart: bool) -> bool:
     return True
 
 
+def _missing_packages(setup: dict[str, Any]) -> list[str]:
+    has_plugins = Path(setup["cni_folder"], "ptp").exists() or (CNI_PLUGINS / "ptp").exists()
+    return [*setup["packages"], *([] if has_plugins else [setup["cni_package"]])]
+
+
 def install_packages(setup: dict[str, Any]) -> bool:
-    packages = list(setup["packages"])
-    if not Path(setup["cni_folder"], "ptp").exists() and not (CNI_PLUGINS / "ptp").exists():
-        packages.append(setup["cni_package"])
+    packages = _missing_packages(setup)
     if packages:
         _packages.install(packages, setup["environment"])
     return bool(packages)
 
 
+@reads
+def setup_changes(setup: dict[str, Any]) -> list[str]:
+    """What `prepare` would do to a member. Files are only named: some hold passwords."""
+    record, files = _membership.load() or {}, setup["files"]
+    found = [f"install {package}" for package in _missing_packages(setup)]
+    if any(record.get(key) != value for key, value in setup["record"].items()):
+        found.append("update its record")
+    for path, (text, mode, _) in files.items():
+        if read(path) != base64.b64decode(text) or stat.S_IMODE(os.stat(path).st_mode) != mode:
+            found.append(f"write {path}")
+    found += [f"remove {path}" for path in record.get("files", {}) if path not in files]
+    if setup["swap_off"] and (_is_swapping() or without_swap(read_text("/etc/fstab")) != read_text("/etc/fstab")):
+        found.append("turn swap off")
+    stale = _stale_services(files, record)
+    for service in ("containerd", "stowage-agent", "kubelet"):
+        if service in stale or not succeeds(["systemctl", "is-active", service]):
+            found.append(f"restart {service}")
+    return found
+
+
+@writes
 def prepare(setup: dict[str, Any]) -> bool:
     """Say whether anything changed."""
     with exclusive("node"):

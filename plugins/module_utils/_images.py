@@ -6,6 +6,7 @@ import json
 import os
 from typing import Any
 
+from ._gate import reads, writes
 from ._payload import CTR, present_images
 from ._system import attempt, run
 
@@ -19,6 +20,7 @@ def _config_digest(digest: str) -> set[str]:
     return {found for entry in document.get("manifests", []) for found in _config_digest(entry["digest"])}
 
 
+@reads
 def lacks_images(images: dict[str, str]) -> bool:
     """IMAGES are ids by name. An image of that name with other content does not count."""
     present = present_images()
@@ -27,6 +29,7 @@ def lacks_images(images: dict[str, str]) -> bool:
     )
 
 
+@writes
 def import_images(archive: str) -> None:
     try:
         run([*CTR, "images", "import", archive], timeout=1800)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import base64
-import contextlib
 import os
 import stat
 from pathlib import Path
 from typing import Any, Dict
 
-from ._files import STATE, load_record, read, save_record, write
+from ._files import STATE, digest, is_disk_full, load_record, overwrite, read, save_record, write
 
 Journal = Dict[str, Any]
 FOLDER = STATE / "scheduler-backups"
@@ -51,15 +50,46 @@ def snapshot(path: str) -> dict[str, Any] | None:
         return None
     status = os.stat(path)
     return {
-        "content": base64.b64encode(content).decode(),
+        "content": encoded(content),
         "mode": stat.S_IMODE(status.st_mode),
         "owner": [status.st_uid, status.st_gid],
     }
 
 
-def put_back(path: str, saved: dict[str, Any] | None) -> None:
-    if saved is None:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(path)
-    else:
-        write(path, base64.b64decode(saved["content"]), saved["mode"], (saved["owner"][0], saved["owner"][1]))
+def put_back(path: str, content: bytes, saved: dict[str, Any] | None) -> None:
+    """A file that is there keeps its mode and owner, which no change of ours has touched."""
+    gone = saved if read(path) is None else None
+    try:
+        write(path, content, gone["mode"] if gone else None, (gone["owner"][0], gone["owner"][1]) if gone else None)
+    except OSError as error:
+        if gone or not is_disk_full(error):
+            raise
+        overwrite(path, content)
+
+
+def encoded(content: bytes | None) -> str | None:
+    return None if content is None else base64.b64encode(content).decode()
+
+
+def decoded(text: str | None) -> bytes | None:
+    return None if text is None else base64.b64decode(text)
+
+
+def writes_to(journal: Journal, path: str) -> list[dict[str, Any]]:
+    """For each run that has worked on this change, what it `found` in the file and which versions it `wrote`."""
+    if path in journal.get("writes", {}) or path not in journal["before"]:
+        return list(journal.get("writes", {}).get(path, []))
+    # A journal that has only the digest of what was written.
+    saved, now = journal["before"][path], read(path)
+    known = [journal["interim"]] if journal["interim"] else []
+    if digest(now) == journal["after"][path]:
+        known.append(encoded(now))
+    return [{"found": saved and saved["content"], "wrote": known}]
+
+
+def note_write(journal: Journal, path: str, versions: list[str | None]) -> None:
+    """The last of VERSIONS is to stay. None stands for no file."""
+    entry = {"found": encoded(read(path)), "wrote": versions}
+    journal["writes"] = {**journal.get("writes", {}), path: [*writes_to(journal, path), entry]}
+    journal["before"].setdefault(path, snapshot(path))
+    journal["after"][path] = digest(decoded(versions[-1]))

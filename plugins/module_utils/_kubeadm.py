@@ -15,6 +15,7 @@ from . import _membership, _record
 from ._api import ADMIN_CONF, KUBELET_CONF, SYSTEM, Api, credentials, pem
 from ._errors import StowageError
 from ._files import STATE, exclusive, write
+from ._gate import writes
 from ._system import attempt, run, tail
 
 _LOG = STATE / "kubeadm.log"
@@ -55,6 +56,7 @@ def _begin(files: dict[str, str]) -> list[str]:
     return ["preflight"] if resumed or needs_crictl else []
 
 
+@writes
 def init(config: str, files: dict[str, str], record: dict[str, Any] | None) -> None:
     with exclusive("node"):
         if _membership.state() == _membership.MEMBER:
@@ -90,6 +92,7 @@ def _hasten_coredns(api: Api) -> None:
         api.request("PATCH", COREDNS, {"spec": {"template": {"spec": {"containers": [container]}}}})
 
 
+@writes
 def invite(control_plane: bool) -> dict[str, Any]:
     """A short-lived token for joining and, for control-plane nodes, the key to the uploaded certificates."""
     identifier, secret = (
@@ -130,6 +133,7 @@ def withdraw_invitations(api: Api) -> None:
         api.delete(f"{SYSTEM}/secrets/kubeadm-certs")
 
 
+@writes
 def join(config: str, discovery: dict[str, str], files: dict[str, str]) -> None:
     with exclusive("node"):
         if _membership.state() == _membership.MEMBER:

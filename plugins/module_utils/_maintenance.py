@@ -8,15 +8,17 @@ from typing import Any
 from . import _drain, _etcd, _lock, _membership, _record
 from ._api import ADMIN_CONF, CONTROL_PLANE_LABEL, KUBELET_CONF, SYSTEM, Api, is_ready
 from ._errors import StowageError
+from ._gate import reads, writes
 from ._kubeadm import COREDNS
 from ._survey import certificate_in
 from ._system import poll, wait_until_no
 from ._workloads import UNFINISHED
 
-_PATIENCE = 120  # An API server may be restarting.
+PATIENCE = 120  # An API server may be restarting.
 _RESTART_SECONDS = 5
 
 
+@reads
 def identify() -> dict[str, Any]:
     return {
         "record": _membership.load(),
@@ -26,6 +28,7 @@ def identify() -> dict[str, Any]:
     }
 
 
+@reads
 def overview(settle: float = 0) -> dict[str, Any]:
     """A pod that has just started shows Ready only at its next probe. SETTLE is how long to wait for that."""
     api = Api()
@@ -33,6 +36,7 @@ def overview(settle: float = 0) -> dict[str, Any]:
     nodes = _drain.node_summaries(api)
     return {
         "nodes": nodes,
+        "configuration": _record.cluster_configuration(api),
         "etcd": _etcd.members(),
         "at_risk": _drain.data_at_risk(api.items("/api/v1/pods", fieldSelector=f"spec.nodeName!=,{UNFINISHED}")),
         "unready": _unready_pods(api),
@@ -50,8 +54,9 @@ def is_rolled_out(deployment: dict[str, Any] | None) -> bool:
     }
 
 
+@writes
 def wait_for_dns(me: dict[str, Any], seconds: float) -> None:
-    api = Api(patience=_PATIENCE)
+    api = Api(patience=PATIENCE)
     hint = "CoreDNS, which was Ready before the upgrade, is not. Look at its pods and kube-proxy's in kube-system"
     with _lock.renewed(me):
         wait_until_no(lambda: "" if is_rolled_out(api.get(COREDNS)) else hint, seconds, 1)
@@ -63,6 +68,7 @@ def _unready_pods(api: Api) -> dict[str, str]:
     return {pod["metadata"]["name"]: pod["spec"].get("nodeName", "") for pod in pods if not is_ready(pod)}
 
 
+@writes
 def lock(me: dict[str, Any], dead: str | None) -> dict[str, Any] | None:
     """Return the holder, if it is another."""
     try:
@@ -72,10 +78,12 @@ def lock(me: dict[str, Any], dead: str | None) -> dict[str, Any] | None:
     return None
 
 
+@writes
 def unlock(me: dict[str, Any]) -> None:
     _lock.release(Api(), me)
 
 
+@writes
 def patch_configuration(me: dict[str, Any], old: str, new: str) -> None:
     api = Api()
     _lock.confirm(api, me)
@@ -83,8 +91,9 @@ def patch_configuration(me: dict[str, Any], old: str, new: str) -> None:
         raise StowageError("somebody else changed kubeadm-config during this run")
 
 
+@writes
 def drain(me: dict[str, Any], nodes: list[str], seconds: float, evict: bool, discard: bool) -> None:
-    api = Api(patience=_PATIENCE)
+    api = Api(patience=PATIENCE)
     _lock.confirm(api, me)
     with _lock.renewed(me):
         if evict:
@@ -93,8 +102,9 @@ def drain(me: dict[str, Any], nodes: list[str], seconds: float, evict: bool, dis
             _drain.cordon(api, name)
 
 
+@writes
 def return_to_service(me: dict[str, Any], nodes: list[str], version: str, seconds: float) -> None:
-    api = Api(patience=_PATIENCE)
+    api = Api(patience=PATIENCE)
     _lock.confirm(api, me)
 
     def complaint() -> str:
@@ -115,10 +125,7 @@ def return_to_service(me: dict[str, Any], nodes: list[str], version: str, second
         _drain.uncordon(api, name)
 
 
+@writes
 def expel(me: dict[str, Any], member: str) -> None:
-    _lock.confirm(Api(patience=_PATIENCE), me)
+    _lock.confirm(Api(patience=PATIENCE), me)
     _etcd.remove_member(member)
-
-
-def delete_node(name: str) -> None:
-    Api(patience=_PATIENCE).delete(f"/api/v1/nodes/{name}")

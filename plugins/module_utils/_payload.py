@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import StowageError
+from ._gate import writes
 from ._system import attempt, run, tail
 
 PAYLOADS = Path("/opt/stowage")
@@ -20,6 +21,7 @@ CTR = ["ctr", "--namespace", "k8s.io"]
 _PULL_ATTEMPTS = 3
 
 
+@writes
 def receive(version: str, files: dict[str, list[str]]) -> None:
     """Move uploaded files, each with its SHA-256, to their places. A file that is there is whole."""
     for name, (uploaded, expected) in files.items():

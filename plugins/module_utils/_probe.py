@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import secrets
 import time
-from typing import Any, Sequence
+from typing import Any, Sequence, TypedDict
 
 from ._api import Api, ApiError, condition
 from ._errors import StowageError
@@ -13,6 +13,15 @@ from ._system import poll
 
 _LABEL = "stowage.kubeadm/probe"
 _LEFTOVER_SECONDS = 600
+_RETRY_SECONDS = 5
+# The scheduler gives its reasons as text alone. These mean that a node would do, if it had room.
+_NO_ROOM = ("Too many pods", "Insufficient ", "no nodes available")
+
+
+class Answer(TypedDict):
+    how: str
+    bound: bool
+    no_room: bool
 
 
 def pod(profile: str, run: str) -> dict[str, Any]:
@@ -44,13 +53,13 @@ def pod(profile: str, run: str) -> dict[str, Any]:
     }
 
 
-def create(api: Api, namespace: str, profile: str, run: str, dry_run: bool = False) -> str:
+def create(api: Api, namespace: str, profile: str, run: str) -> str:
     body = pod(profile, run)
     container = body["spec"]["containers"][0]
     deadline = time.monotonic() + 30
     while True:
         try:
-            api.create(f"/api/v1/namespaces/{namespace}/pods" + ("?dryRun=All" if dry_run else ""), body)
+            api.create(f"/api/v1/namespaces/{namespace}/pods", body)
             return str(body["metadata"]["name"])
         except ApiError as error:
             if "must specify" in str(error) and "resources" not in container:  # A quota wants figures.
@@ -78,23 +87,33 @@ def verdict(found: dict[str, Any] | None) -> tuple[bool, str]:
     return False, f"{reason}: {message}" if scheduled else "no scheduler looked at its probe pod"
 
 
-def prove(api: Api, namespace: str, profiles: Sequence[str], run: str, seconds: float) -> dict[str, str]:
-    """Return how each profile answered, or raise. The pods are removed either way."""
+def prove(api: Api, namespace: str, profiles: Sequence[str], run: str, seconds: float) -> dict[str, Answer]:
+    """Return how each profile answered, or raise if one did not. The pods are removed either way."""
     pods = f"/api/v1/namespaces/{namespace}/pods"
     verdicts: dict[str, tuple[bool, str]] = {}
+    bound: set[str] = set()
     try:
         names = {profile: create(api, namespace, profile, run) for profile in profiles}
 
         def all_served() -> bool:
-            for profile, name in names.items():
-                if not verdicts.get(profile, (False, ""))[0]:
-                    verdicts[profile] = verdict(api.get(f"{pods}/{name}"))
+            for profile in (profile for profile in profiles if profile not in bound):
+                found = api.get(f"{pods}/{names[profile]}")
+                verdicts[profile] = verdict(found)
+                if found and found["spec"].get("nodeName"):
+                    bound.add(profile)
+                    api.delete(f"{pods}/{names[profile]}", gracePeriodSeconds=0)
             return all(served for served, _ in verdicts.values())
 
         if not poll(all_served, seconds, 0.1):
             unserved = "; ".join(f"{profile} ({how})" for profile, (served, how) in verdicts.items() if not served)
             raise StowageError(f"after {seconds:.0f} s the scheduler had not served {unserved}")
-        return {profile: how for profile, (_, how) in verdicts.items()}
+        # One probe may have had the last free place, which the others can take now that it has gone.
+        if 0 < len(bound) < len(names):
+            poll(lambda: all_served() and len(bound) == len(names), _RETRY_SECONDS, 0.1)
+        return {
+            profile: {"how": how, "bound": profile in bound, "no_room": any(reason in how for reason in _NO_ROOM)}
+            for profile, (_, how) in verdicts.items()
+        }
     finally:
         with contextlib.suppress(ApiError):
             _sweep(api, pods, run)

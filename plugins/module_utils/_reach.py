@@ -12,6 +12,7 @@ from typing import Any
 
 from ._detach import detached
 from ._errors import StowageError
+from ._gate import reads, writes
 
 _KNOCK, _END = b"stowage: anybody there?", b"stowage: that is all"
 _ECHO_SECONDS = 600
@@ -41,12 +42,14 @@ def _knock(address: str, port: int, protocol: str) -> str:
     return problem
 
 
+@reads
 def reach(targets: list[list[Any]]) -> list[str]:
     """For each address, port and protocol: why this host cannot reach it, or ""."""
     with ThreadPoolExecutor(32) as pool:
         return list(pool.map(lambda target: _knock(*target), targets))
 
 
+@writes
 def start_echo(address: str, port: int) -> None:
     """Answer knocks for a while. Silence alone does not tell a closed UDP port from a blocked one."""
     stop_echo(address, port)  # That of a run which was killed.
@@ -71,6 +74,7 @@ def _echo(link: socket.socket) -> None:
                 link.sendto(b"here", sender)
 
 
+@writes
 def stop_echo(address: str, port: int) -> None:
     with contextlib.suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as link:
         link.bind((address, 0))

@@ -15,6 +15,7 @@ from . import _addons, _kubeadm, _membership, _scheduler_process, _workloads
 from ._api import ADMIN_CONF, KUBELET_CONF, Api, ApiError, condition, credentials, is_ready, pem
 from ._errors import StowageError
 from ._files import read_text
+from ._gate import reads, writes
 from ._system import wait_until_no
 
 _NODES = "/api/v1/nodes"
@@ -42,6 +43,7 @@ def _connects(address: str, port: int) -> bool:
     return True
 
 
+@reads
 def wait_for_node(name: str, peers: list[str], dns: dict[str, str] | None, seconds: float) -> None:
     """This node is Ready, reaches PEERS over the pod network, and gets an answer from the DNS Service."""
     api = Api(KUBELET_CONF, patience=2)
@@ -66,6 +68,7 @@ def wait_for_node(name: str, peers: list[str], dns: dict[str, str] | None, secon
         wait_until_no(lambda: "" if _dns_answers(dns["server"], dns["name"]) else hint, seconds, 0.1)
 
 
+@writes
 def mark_nodes(nodes: dict[str, Any], seconds: float) -> bool:
     """Give the nodes their labels and taints, and withdraw what let them join."""
     api = Api()
@@ -91,12 +94,14 @@ def mark_nodes(nodes: dict[str, Any], seconds: float) -> bool:
     return bool(changed)
 
 
+@reads
 def admin_credentials() -> dict[str, str]:
     found = credentials(ADMIN_CONF)
     names = ("certificate-authority", "client-certificate", "client-key")
     return {f"{name}-data": base64.b64encode(pem(found, name)).decode() for name in names}
 
 
+@reads
 def wait_for_return(seconds: float) -> None:
     """After a restart the API still says Ready from before, so wait until this boot's kubelet has said it."""
     record = _membership.load()

@@ -41,7 +41,7 @@ def cluster_configuration(api: Api) -> str | None:
     return (api.get(_KUBEADM_CONFIG) or {}).get("data", {}).get("ClusterConfiguration")
 
 
-def swap_cluster_configuration(api: Api, old: str, new: str, dry_run: bool = False) -> str | None:
+def swap_cluster_configuration(api: Api, old: str, new: str) -> str | None:
     """Store NEW in place of OLD. If somebody else has stored another text, change nothing and return theirs."""
     while True:
         found = api.get(_KUBEADM_CONFIG)
@@ -51,5 +51,5 @@ def swap_cluster_configuration(api: Api, old: str, new: str, dry_run: bool = Fal
         if current != old:
             return None if current == new else current
         found["data"]["ClusterConfiguration"] = new
-        if api.replace(_KUBEADM_CONFIG + ("?dryRun=All" if dry_run else ""), found):
+        if api.replace(_KUBEADM_CONFIG, found):
             return None

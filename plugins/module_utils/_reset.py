@@ -11,6 +11,7 @@ from pathlib import Path
 from . import _membership
 from ._agent.pod_network import CNI_CONFIG, DEVICE, forwarding_rules
 from ._files import STATE, exclusive, rewrite
+from ._gate import writes
 from ._host_setup import SWAP_MARK, give_back
 from ._kubeadm import kubeadm
 from ._payload import CTR, PAYLOADS
@@ -40,6 +41,7 @@ def _clear_network(pods: str, endpoint: str) -> None:
     Path(CNI_CONFIG).unlink(missing_ok=True)
 
 
+@writes
 def reset() -> bool:
     with exclusive("node"):
         record = _membership.load()

@@ -6,25 +6,29 @@ import socket
 import time
 from typing import Any
 
-from . import _lock, _placement, _probe, _record, _workloads
+from . import _election, _lock, _placement, _probe, _record, _workloads
 from . import _scheduler_process as scheduler
-from ._api import Api
+from ._api import Api, is_ready
+from ._gate import reads, writes
 
 
+@reads
 def rehearse(removed: list[str], namespace: str, old: str, new: str) -> dict[str, dict[str, Any]]:
     """Try the last steps as dry runs, so that a refusal comes before any change. Return the users of REMOVED."""
-    api = Api()
-    _probe.create(api, namespace, "default-scheduler", "dry-run", dry_run=True)
+    api = Api(dry_run=True)
+    _probe.create(api, namespace, "default-scheduler", "dry-run")
     if old != new:
-        _record.swap_cluster_configuration(api, old, new, dry_run=True)
+        _record.swap_cluster_configuration(api, old, new)
     return _workloads.naming(api, removed)
 
 
-def prove(me: dict[str, Any], namespace: str, profiles: list[str], timeout: float) -> dict[str, str]:
+@writes
+def prove(me: dict[str, Any], namespace: str, profiles: list[str], timeout: float) -> dict[str, _probe.Answer]:
     with _lock.renewed(me):
         return _probe.prove(Api(), namespace, profiles, me["id"], timeout)
 
 
+@writes
 def persist(me: dict[str, Any], record: dict[str, Any], old: str, new: str) -> str | None:
     """Record the proof, then change kubeadm-config. Return its text instead if somebody else has changed it.
 
@@ -41,26 +45,33 @@ def persist(me: dict[str, Any], record: dict[str, Any], old: str, new: str) -> s
     return None
 
 
-def retract(me: dict[str, Any], record: dict[str, Any] | None, old: str, new: str) -> None:
-    """Take back whatever PERSIST did."""
+@writes
+def retract(me: dict[str, Any], record: dict[str, Any] | None, old: str, new: str) -> str | None:
+    """Take back whatever PERSIST did. Return kubeadm-config's text instead if somebody else has changed it."""
     api = Api(patience=5)
     if _record.proof(api) == me["id"]:
-        if old != new:
-            _record.swap_cluster_configuration(api, new, old)
+        theirs = _record.swap_cluster_configuration(api, new, old) if old != new else None
+        if theirs is not None:
+            return theirs
         _record.save(api, record)
+    return None
 
 
-def leader_log(lease: str) -> str | None:
-    """What this node's scheduler has logged lately, if it leads or nobody does."""
-    holder = _workloads.live_leases(Api(patience=3)).get(lease, "")
-    if holder and holder.rpartition("_")[0] != socket.gethostname():
-        return None
-    return scheduler.last_words(scheduler.logs(time.time() - 600))
+@reads
+def leader_log(lease: list[str]) -> dict[str, str]:
+    """Who holds the lease, and what this node's scheduler has logged lately, if it leads or nobody does."""
+    holder = _election.Lease(*lease).holder(Api(patience=3))
+    is_another = holder and holder.rpartition("_")[0] != socket.gethostname()
+    return {"holder": holder, "log": "" if is_another else scheduler.last_words(scheduler.logs(time.time() - 600))}
 
 
+@reads
 def audit(placement: bool) -> dict[str, Any]:
     api = Api()
-    found: dict[str, Any] = {"waiting": _workloads.waiting(api)}
+    found: dict[str, Any] = {
+        **_workloads.waiting(api),
+        "not_ready": [node["metadata"]["name"] for node in api.items("/api/v1/nodes") if not is_ready(node)],
+    }
     if placement:
         pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName!=,{_workloads.UNFINISHED}")
         found["placement"] = _placement.summarize(api.items("/api/v1/nodes"), pods)

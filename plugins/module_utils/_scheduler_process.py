@@ -82,6 +82,12 @@ def is_healthy(process: Process) -> bool:
     return status == 200
 
 
+def is_leader(process: Process) -> bool | None:
+    """None if it will not say."""
+    found = re.search(rb"^leader_election_master_status\S* (\d)", _get(process, "/metrics")[1], re.M)
+    return found.group(1) == b"1" if found else None
+
+
 def loaded(process: Process) -> dict[str, Any] | None:
     """The configuration that the process holds, with keys in lower case, or None if it will not say."""
     status, content = _get(process, "/configz")

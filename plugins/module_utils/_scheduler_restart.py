@@ -7,7 +7,7 @@ from typing import Callable, Sequence
 
 from . import _scheduler_process as scheduler
 from ._errors import StowageError
-from ._files import write
+from ._files import read, write
 from ._system import poll
 
 _STEADY_SECONDS = 1.0
@@ -15,7 +15,12 @@ _STEADY_SECONDS = 1.0
 _RELIST_SECONDS = 1.3
 
 
-def swap_manifest(interim: bytes, write_final: Callable[[], object]) -> set[int]:
+class EditedError(StowageError):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"{path} was changed by somebody else during this run, and was left alone")
+
+
+def swap_manifest(interim: bytes | None, write_final: Callable[[], object]) -> set[int]:
     """Replace the manifest, and return the processes that must not be mistaken for the new scheduler.
 
     The kubelet makes a static pod that arrives while its namesake is stopping wait ten seconds. So INTERIM,
@@ -23,10 +28,12 @@ def swap_manifest(interim: bytes, write_final: Callable[[], object]) -> set[int]
     follows once that is gone and starts at once. At no moment is the node without a manifest.
     """
     old = scheduler.find()
-    if old:
+    if old and interim:
         write(scheduler.MANIFEST, interim)
         poll(lambda: scheduler.pod_is_gone(old), 8, 0.05)
         time.sleep(_RELIST_SECONDS)
+        if read(scheduler.MANIFEST) != interim:
+            raise EditedError(scheduler.MANIFEST)
     stale = {process.pid for process in (old, scheduler.find()) if process}
     write_final()
     return stale

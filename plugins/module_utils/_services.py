@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ._api import Api, is_ready
+from ._gate import reads
 from ._system import poll
 
 
@@ -37,6 +38,7 @@ def _hosts_of_pods(api: Api, service: dict[str, Any]) -> list[str]:
     )
 
 
+@reads
 def services(wait: float, api: Api | None = None) -> dict[str, Any]:
     """WAIT is how long a new LoadBalancer Service may take to get its address."""
     api = client = api or Api()

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import base64
-import contextlib
 import glob
 import os
 import re
 import socket
 from typing import Any
 
-from . import _journal, _lock, _record, _workloads
+from . import _election, _journal, _lock, _record, _workloads
 from . import _scheduler_process as scheduler
 from ._api import ADMIN_CONF, CONTROL_PLANE_LABEL, KUBELET_CONF, SYSTEM, Api, ApiError, credentials, is_ready, pem
 from ._errors import StowageError
 from ._files import exclusive, read, read_text
+from ._gate import locks, reads
 from ._system import attempt
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.S)
@@ -40,6 +40,7 @@ def _certificates() -> dict[str, str]:
     return {path: text for path, text in found.items() if text}
 
 
+@reads
 def files(paths: list[str]) -> dict[str, dict[str, Any] | None]:
     found: dict[str, dict[str, Any] | None] = {}
     for path in paths:
@@ -93,46 +94,33 @@ def _cluster(api: Api) -> dict[str, Any]:
         "record": _record.load(api),
         "lock": _lock.holder(api),
         "leases": _workloads.live_leases(api),
+        "election": _election.election(api, list(nodes)),
     }
 
 
-def survey(paths: list[str], backups: bool, me: dict[str, Any] | None, dead: str | None) -> dict[str, Any]:
-    """With ME, take the cluster's lock and let a change that is under way here end, so that the facts stay true."""
+@reads
+def survey(paths: list[str], backups: bool) -> dict[str, Any]:
     if not os.path.exists(ADMIN_CONF):
         return {
             "kubeadm": False,
             "kubelet": any(map(os.path.isdir, ("/var/lib/kubelet", "/var/lib/rancher", "/var/lib/k0s"))),
         }
-    if me:
-        try:
-            _lock.acquire(Api(patience=10), me, dead)
-        except _lock.HeldError as held:
-            return {"held_by": held.holder}
-        except ApiError as error:
-            return {"error": f"cannot take the cluster's lock: {error}"}
-    with _lock.renewed(me) if me else contextlib.nullcontext(), exclusive(
-        "scheduler"
-    ) if me else contextlib.nullcontext():
-        pending = _journal.pending()
-        if me and pending and _record.proof(Api()) != pending["proof_before"]:
-            _journal.commit(pending)  # Its run proved it, and died before it could say so here.
-            pending = None
-        others = _other_manifests()
-        facts = {
-            "kubeadm": True,
-            "hostname": socket.gethostname(),
-            "authority": certificate_in(ADMIN_CONF, "certificate-authority"),
-            "certificates": _certificates(),
-            "kubelet_certificate": certificate_in(KUBELET_CONF),
-            "kubelet_state": attempt(["systemctl", "is-active", "kubelet"])[1].strip(),
-            "kubespray": is_kubespray(),
-            "files": files([scheduler.MANIFEST, *others, *paths]),
-            "other_manifests": others,
-            "process": _process(),
-            "log": scheduler.last_words(scheduler.logs()),
-            "pending": pending and pending["change"],
-            "backups": {journal["change"]: journal for journal in _journal.every()} if backups else {},
-        }
+    others, pending = _other_manifests(), _journal.pending()
+    facts = {
+        "kubeadm": True,
+        "hostname": socket.gethostname(),
+        "authority": certificate_in(ADMIN_CONF, "certificate-authority"),
+        "certificates": _certificates(),
+        "kubelet_certificate": certificate_in(KUBELET_CONF),
+        "kubelet_state": attempt(["systemctl", "is-active", "kubelet"])[1].strip(),
+        "kubespray": is_kubespray(),
+        "files": files([scheduler.MANIFEST, *others, *paths]),
+        "other_manifests": others,
+        "process": _process(),
+        "log": scheduler.last_words(scheduler.logs()),
+        "pending": pending and pending["change"],
+        "backups": {journal["change"]: journal for journal in _journal.every()} if backups else {},
+    }
     try:
         facts["cluster"] = _cluster(Api(patience=10))
     except StowageError as error:
@@ -140,6 +128,25 @@ def survey(paths: list[str], backups: bool, me: dict[str, Any] | None, dead: str
     return facts
 
 
+@locks
+def lock_and_survey(paths: list[str], backups: bool, me: dict[str, Any], dead: str | None) -> dict[str, Any]:
+    """Take the cluster's lock and let a change that is under way here end, so that the facts stay true."""
+    if not os.path.exists(ADMIN_CONF):
+        return survey(paths, backups)
+    try:
+        _lock.acquire(Api(patience=10), me, dead)
+    except _lock.HeldError as held:
+        return {"held_by": held.holder}
+    except ApiError as error:
+        return {"error": f"cannot take the cluster's lock: {error}"}
+    with _lock.renewed(me), exclusive("scheduler"):
+        pending = _journal.pending()
+        if pending and _record.proof(Api()) != pending["proof_before"]:
+            _journal.commit(pending)  # Its run proved it, and died before it could say so here.
+        return survey(paths, backups)
+
+
+@reads
 def defaulted(content: str) -> str | None:
     """A configuration as the running scheduler's binary would load it, or None if it would not."""
     process = scheduler.find()

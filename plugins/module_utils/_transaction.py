@@ -12,6 +12,7 @@ import contextlib
 import os
 import socket
 import time
+from pathlib import Path
 from typing import Any
 
 from . import _journal, _lock, _record
@@ -20,18 +21,24 @@ from ._api import Api, ApiError
 from ._detach import detached
 from ._errors import StowageError
 from ._files import digest, exclusive, read, write
+from ._gate import reads, writes
 from ._journal import Journal
-from ._scheduler_restart import swap_manifest, wait_until_serving
+from ._rollback import plan_rollback, roll_back
+from ._scheduler_restart import EditedError, swap_manifest, wait_until_serving
+from ._system import poll
 
 _BLIND_SECONDS = 600
+_GUARD_SECONDS = 45
+_RETRY_SECONDS = 30
 
 
 def _check_unchanged(expected: dict[str, str | None]) -> None:
     for path, before in expected.items():
         if digest(read(path)) != before:
-            raise StowageError(f"{path} was changed by somebody else during this run, and was left alone")
+            raise EditedError(path)
 
 
+@reads
 def vet(expected: dict[str, str | None], flags: list[str], content: str | None) -> bool:
     """Ask the node's own kube-scheduler. False means that it is not running, and so could not be asked."""
     _check_unchanged(expected)
@@ -44,6 +51,7 @@ def vet(expected: dict[str, str | None], flags: list[str], content: str | None) 
     return True
 
 
+@writes
 def apply(me: dict[str, Any], change: dict[str, Any]) -> None:
     held = exclusive("scheduler")
     api = Api()
@@ -51,8 +59,8 @@ def apply(me: dict[str, Any], change: dict[str, Any]) -> None:
     _check_unchanged(change["expected"])
     journal = _journal.pending() or {"change": change["id"], "before": {}, "after": {}, "was_up": change["was_up"]}
     for path, content in change["files"].items():
-        journal["before"].setdefault(path, _journal.snapshot(path))
-        journal["after"][path] = digest(content and base64.b64decode(content))
+        interim = [change["interim"]] if path == scheduler.MANIFEST else []
+        _journal.note_write(journal, path, [*interim, content])
     journal.update(
         committed=False,
         run=me["id"],
@@ -68,7 +76,7 @@ def apply(me: dict[str, Any], change: dict[str, Any]) -> None:
 
 
 def _change(journal: Journal, change: dict[str, Any]) -> None:
-    files = {path: None if text is None else base64.b64decode(text) for path, text in change["files"].items()}
+    files = {path: _journal.decoded(text) for path, text in change["files"].items()}
     manifest = files.pop(scheduler.MANIFEST, None)
     try:
         for path, content in files.items():
@@ -79,10 +87,10 @@ def _change(journal: Journal, change: dict[str, Any]) -> None:
             wait_until_serving(stale, change["profiles"], journal["timeout"])
         for path, content in files.items():
             if content is None:
-                _journal.put_back(path, None)
+                Path(path).unlink(missing_ok=True)
     except Exception as error:  # Whatever went wrong, the scheduler must come back.
         try:
-            _undo(journal)
+            roll_back(journal)
         except (StowageError, OSError) as second:
             raise StowageError(f"{error}\nUndoing the change failed too: {second}") from second
         raise
@@ -97,39 +105,28 @@ def _scheduler_owner() -> tuple[int, int] | None:
     return status.st_uid, status.st_gid
 
 
-def _undo(journal: Journal) -> None:
-    before = dict(journal["before"])
-    manifest = before.pop(scheduler.MANIFEST, None)
-    for path, saved in before.items():
-        if saved is not None:
-            _journal.put_back(path, saved)
-    stale = None
-    if manifest and _journal.snapshot(scheduler.MANIFEST) != manifest:
-        interim = base64.b64decode(journal["interim"] or manifest["content"])
-        stale = swap_manifest(interim, lambda: _journal.put_back(scheduler.MANIFEST, manifest))
-    for path, saved in before.items():
-        if saved is None:  # Only now: the manifest that was just replaced mounted it.
-            _journal.put_back(path, None)
-    _journal.discard(journal)
-    if stale is not None and journal["was_up"]:
-        try:
-            wait_until_serving(stale, None, max(journal["timeout"], 90))
-        except StowageError as error:
-            raise StowageError(f"its files are as they were, but {error}") from error
-
-
-def undo(me: dict[str, Any]) -> None:
+@writes
+def undo(me: dict[str, Any]) -> dict[str, list[str]]:
     """Take back the pending change, if there is one. This works without the API server too."""
     held = exclusive("scheduler")
     journal = _journal.pending()
-    if journal:
-        with contextlib.suppress(ApiError):
-            _lock.acquire(Api(patience=3), me)
-        wait = detached(held, lambda: _undo(journal))
-        with _lock.renewed(me):
-            wait()
+    if not journal:
+        if any(kept["run"] == me["id"] for kept in _journal.every()):
+            raise StowageError("another run has proved and kept this change meanwhile")
+        return {"kept": [], "conflicts": []}
+    with contextlib.suppress(ApiError):
+        api = Api(patience=3)
+        # If the lock has expired, another node may be undoing its own part by now.
+        poll(lambda: not (_lock.holder(api) or {}).get("guard"), _GUARD_SECONDS, 1)
+        _lock.acquire(api, me)
+    plan = plan_rollback(journal)
+    wait = detached(held, lambda: roll_back(journal))
+    with _lock.renewed(me):
+        wait()
+    return {"kept": plan.kept, "conflicts": plan.conflicts}
 
 
+@writes
 def settle(me: dict[str, Any], proved: bool) -> None:
     """End this run's hold on the cluster, and keep the pending change if it was proved."""
     with exclusive("scheduler"):
@@ -163,12 +160,13 @@ def _guard(run: str) -> None:
                 if time.monotonic() - last_contact < _BLIND_SECONDS:
                     continue
             try:
-                # Somebody who has edited these files since then knows better.
-                if all(digest(read(path)) == after for path, after in journal["after"].items()):
+                # Somebody who has edited these files since then knows better. The next run proves what they left.
+                if not plan_rollback(journal).edited:
                     with _lock.renewed(me):
-                        _undo(journal)
-                else:
-                    _journal.commit(journal)
+                        roll_back(journal)
+                return
+            except OSError:  # The disk may be full, and have room later.
+                pass
             finally:
                 _lock.release(Api(patience=3), me)
-            return
+        time.sleep(_RETRY_SECONDS)

@@ -11,7 +11,8 @@ from typing import Any
 from . import _etcd, _installation, _kubeadm, _maintenance, _membership, _payload
 from ._api import SYSTEM, Api
 from ._errors import StowageError
-from ._files import STATE, exclusive, load_record, read_text, save_record
+from ._files import STATE, between_changes, exclusive, load_record, read_text, save_record
+from ._gate import reads, writes
 from ._host_facts import cgroup_version, payloads
 from ._regenerate import KUBELET, MANIFESTS, write_patches
 from ._survey import is_kubespray
@@ -24,8 +25,9 @@ _OWN_PATCHES = Path("/etc/kubernetes/patches")
 _COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
+@reads
 def upgrade_facts() -> dict[str, Any]:
-    with exclusive("node"):  # An interrupted run's kubeadm may still be at work.
+    with between_changes("node"):  # An interrupted run's kubeadm may still be at work.
         paths = [KUBELET / "config.yaml", *(MANIFESTS / f"{name}.yaml" for name in _COMPONENTS)]
         ours = _membership.load() is not None
         return {
@@ -42,6 +44,7 @@ def upgrade_facts() -> dict[str, Any]:
         }
 
 
+@writes
 def fetch(method: str, version: str, images: dict[str, Any]) -> None:
     with exclusive("node"):
         if method == "apt":
@@ -49,6 +52,7 @@ def fetch(method: str, version: str, images: dict[str, Any]) -> None:
         _payload.ensure_images(version, images)
 
 
+@writes
 def ask_new_scheduler(image: str, flags: list[str], mounts: list[list[str]]) -> bool:
     """Have the new version's scheduler read the node's file. False means that there is no way to run it here."""
     if not _payload.has_containerd():
@@ -63,6 +67,7 @@ def ask_new_scheduler(image: str, flags: list[str], mounts: list[list[str]]) -> 
     return True
 
 
+@writes
 def back_up(version: str, name: str, snapshot: bool) -> str:
     """Return the folder. It holds keys and Secrets, so only root can read it."""
     folder = _BACKUPS / name
@@ -89,6 +94,7 @@ def _checks_that_do_not_apply(first: bool) -> list[str]:
     return checks
 
 
+@writes
 def run_kubeadm(version: str, first: bool, patches: dict[str, str], proxies: dict[str, str]) -> None:
     with exclusive("node"):
         folder = STATE / "upgrade-patches"
@@ -103,6 +109,7 @@ def run_kubeadm(version: str, first: bool, patches: dict[str, str], proxies: dic
             _kubeadm.mend_corefile(Api(patience=60))
 
 
+@writes
 def replace_kubelet(method: str, version: str) -> None:
     with exclusive("node"):
         _installation.install(method, version)
@@ -110,6 +117,7 @@ def replace_kubelet(method: str, version: str) -> None:
         run(["systemctl", "restart", "kubelet"])
 
 
+@writes
 def tidy(method: str, version: str) -> None:
     """Our own nodes run from the payload, and keep the last one for a restore. Others need none."""
     _UNDER_WAY.unlink(missing_ok=True)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Iterator, Sequence
 
-from ._api import Api
+from ._api import Api, condition
 from ._lock import LEASES, seconds_left
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _SHOWN = 10
+_NOT_PLACED = ("Unschedulable", "SchedulerError")
 _TEMPLATES = {
     "Deployment": "/apis/apps/v1/deployments",
     "StatefulSet": "/apis/apps/v1/statefulsets",
@@ -59,10 +60,16 @@ def naming(api: Api, profiles: Sequence[str]) -> dict[str, dict[str, Any]]:
     return _tally(users()) if profiles else {}
 
 
-def waiting(api: Api) -> dict[str, dict[str, Any]]:
-    """Pods that have no node yet, by the scheduler that they name."""
-    pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName=,{UNFINISHED}")
-    return _tally((pod["spec"]["schedulerName"], _label("Pod", pod)) for pod in pods)
+def waiting(api: Api) -> dict[str, dict[str, dict[str, Any]]]:
+    """Pods that have no node yet, and those of them for which a scheduler has found none, by the scheduler's name."""
+    pods = [
+        (pod["spec"]["schedulerName"], _label("Pod", pod), condition(pod, "PodScheduled").get("reason"))
+        for pod in api.items("/api/v1/pods", fieldSelector=f"spec.nodeName=,{UNFINISHED}")
+    ]
+    return {
+        "waiting": _tally((name, label) for name, label, _ in pods),
+        "unschedulable": _tally((name, label) for name, label, why in pods if why in _NOT_PLACED),
+    }
 
 
 def live_leases(api: Api) -> dict[str, str]:

@@ -11,7 +11,7 @@ author: The Stowage maintainers
 extends_documentation_fragment: stowage.kubeadm._operation
 """
 
-from ..module_utils import _etcd, _maintenance, _regenerate, _reset, _upgrade
+from ..module_utils import _etcd, _maintenance, _regenerate, _removal, _reset, _upgrade
 from ..module_utils._operations import serve
 
 
@@ -28,7 +28,9 @@ def main() -> None:
             _maintenance.return_to_service,
             _maintenance.wait_for_dns,
             _maintenance.expel,
-            _maintenance.delete_node,
+            _removal.removal_facts,
+            _removal.dependents,
+            _removal.delete_node,
             _reset.reset,
             _regenerate.regenerate,
             _upgrade.upgrade_facts,

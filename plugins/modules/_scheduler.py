@@ -19,6 +19,7 @@ def main() -> None:
     serve(
         [
             _survey.survey,
+            _survey.lock_and_survey,
             _survey.files,
             _survey.defaulted,
             _transaction.vet,

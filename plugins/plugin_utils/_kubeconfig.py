@@ -17,6 +17,7 @@ import yaml
 
 from ..module_utils._errors import StowageError
 from ..module_utils._files import load_record, read, save_record, write
+from ..module_utils._gate import writes
 from ._certificates import fingerprint
 from ._yaml_edit import child, edit, parse
 
@@ -117,6 +118,7 @@ class ClusterFolder:
         found = [_authority(entry) for entry in _load(self.kubeconfig).get("clusters") or [{}]]
         return not all(authority and authority in authorities for authority in found)
 
+    @writes
     def save(self, config: Mapping[str, Any], engine: str | None, kubectl: Path | None) -> bool:
         authority = _authority(config["clusters"][0])
         if self.is_anothers([authority]):
@@ -135,6 +137,7 @@ class ClusterFolder:
             self.kubectl.symlink_to(kubectl)
         return write(self.kubeconfig, yaml.safe_dump(dict(config)).encode(), 0o600) or changed
 
+    @writes
     def remove(self) -> bool:
         """Only Stowage's own files, and the folder if that empties it."""
         ours = [path for path in (self.kubeconfig, self._record) if path.exists()]
@@ -202,6 +205,7 @@ class UserKubeconfig:
         """The files in which our name stands for a cluster with none of those CAs."""
         return [path for path in self.holders() if not self._is_ours(path, authorities)]
 
+    @writes
     def _edit(self, path: Path, change: Callable[[Any], object]) -> bool:
         def edited() -> bytes:
             text, encoding = _read(path)

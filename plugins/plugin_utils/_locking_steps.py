@@ -17,10 +17,9 @@ class LockingSteps(Steps):
 
     @property
     def me(self) -> dict[str, Any]:
-        playbook = self.state.load("report", {}).get("playbook", "a playbook")
         with self.state.turn("identity"):
             if not self.state.load("identity"):
-                self.state.save("identity", new_identity(playbook))
+                self.state.save("identity", new_identity(self.report.playbook))
         return {**self.state.load("identity"), **({"seconds": self.lock_seconds} if self.lock_seconds else {})}
 
     def lock(self) -> None:

@@ -20,8 +20,9 @@ from ansible import constants
 
 
 class RunState:
-    def __init__(self) -> None:
-        self.folder = Path(constants.DEFAULT_LOCAL_TMP, "stowage")
+    def __init__(self, scope: str) -> None:
+        """Each SCOPE can be reset by itself."""
+        self.folder = Path(constants.DEFAULT_LOCAL_TMP, f"stowage-{scope}")
         self.folder.mkdir(mode=0o700, exist_ok=True)
 
     def _path(self, key: str) -> Path:

@@ -60,12 +60,9 @@ class SchedulerSteps(LockingSteps):
     def _facts_once_free(self, lock: bool, backups: bool) -> dict[str, Any]:
         dead, deadline = None, time.monotonic() + _GUARD_SECONDS
         while True:
-            arguments: dict[str, Any] = {
-                "paths": [DEFAULT_LOCATION.on_node],
-                "backups": backups,
-                "me": self.me if lock else None,
-            }
-            facts: dict[str, Any] = self.call("survey", module="_scheduler", dead=dead, deadline=400, **arguments)
+            operation, locking = ("lock_and_survey", {"me": self.me, "dead": dead}) if lock else ("survey", {})
+            wanted = {"paths": [DEFAULT_LOCATION.on_node], "backups": backups, **locking}
+            facts: dict[str, Any] = self.remote.call("_scheduler", operation, wanted, 400)
             holder = facts.get("held_by")
             if not holder:
                 return facts
@@ -99,11 +96,7 @@ class SchedulerSteps(LockingSteps):
 
     def surveyed(self) -> tuple[list[View], list[str]]:
         """The control plane, and every reason why it is not fit to be changed."""
-        hosts = [node.name for node in self.target.control_plane]
-        left_out = "is a control-plane node, and is not in this play. Check `hosts` and --limit."
-        surveys = {
-            host: self.state.load(f"scheduler/survey/{host}") or {"error": f"{host} {left_out}"} for host in hosts
-        }
+        surveys = {node.name: self.survey_of("scheduler/survey", node.name) for node in self.target.control_plane}
         views, problems = sort_surveys(surveys)
         problems += [*cluster_problems(views, not problems), *(p for view in views for p in node_problems(view))]
         # Nodes are told of one holder of the lock a second apart.

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._errors import StowageError
+from ..module_utils._gate import dry_run
+from ..module_utils._system import hide_url_secrets
+from ._remote import Remote
+from ._report import Report
 from ._run_state import RunState
-from ._target import Target, find_target
+from ._target import Target
 from ._variables import Variables, plain
 
 display = Display()
 Result = dict[str, Any] | None
-
-
-class UnreachableError(StowageError):
-    """Ansible runs no rescue for an unreachable host, so steps turn that into an ordinary failure."""
 
 
 class Steps(ActionBase):  # type: ignore[misc]
@@ -36,57 +34,54 @@ class Steps(ActionBase):  # type: ignore[misc]
         result: dict[str, Any] = {"changed": False, **super().run(tmp, task_vars)}
         self.task_vars = task_vars or {}
         self.args = plain(self._task.args)
-        self.state = RunState()
-        self.vars = Variables(self._look_up)
+        #: What this use of a role knows, and what earlier roles on the same cluster have left for it.
+        self.state, self.handover = RunState("role"), RunState("cluster")
+        self.report = Report()
+        self.vars = _variables(self._templar, self.task_vars)
+        self._others: dict[str, Variables] = {}
         self.host = str(self._task.delegate_to or self.task_vars["inventory_hostname"])
         self.check_mode = bool(self._task.check_mode)
-        self._facts: dict[str, Any] = {}
         step = self.args["step"]
-        if self.state.load("finished") and step not in ("reset", "find", "report"):
-            return {**result, "skipped": True}
         try:
-            result |= getattr(self, f"step_{step}")() or {}
+            if not self.takes_part():
+                return {**result, "skipped": True}
+            with dry_run(self.check_mode):
+                result |= getattr(self, f"step_{step}")() or {}
         except (StowageError, OSError) as error:
-            self.state.append("errors", str(error))
+            self.add_errors(str(error))
             if step in self.aftermath:
-                self.state.save("aftermath", self.aftermath[step])
-            result |= {"failed": True, "msg": str(error)}
+                self.report.set_aftermath(self.aftermath[step])
+            result |= {"failed": True, "msg": hide_url_secrets(str(error))}
         if result["changed"]:
-            self.state.update("report", changed=True)
-        if self._facts and not self._task.delegate_to:
-            result["ansible_facts"] = self._facts
+            self.report.note_change()
+        if "remote" in vars(self) and self.remote.facts and not self._task.delegate_to:
+            result["ansible_facts"] = self.remote.facts
         return result
 
-    def _look_up(self, name: str) -> object:
-        try:
-            return plain(self._templar.template(self.task_vars[name])) if name in self.task_vars else None
-        except AnsibleError as error:
-            raise StowageError(f"Could not work out the variable {name}: {error}") from error
+    def takes_part(self) -> bool:
+        """A play may have more hosts than its role is for."""
+        if self.state.load("finished") is None:
+            raise StowageError("The role's first task has not run. Run a role whole, with no --start-at-task.")
+        return not self.state.load("finished") and (self._task.run_once or self.host in self.state.load("hosts"))
 
     def vars_of(self, host: str) -> Variables:
-        """Another host's variables. What the play sets for all counts too."""
-        hostvars = self.task_vars["hostvars"]
-        theirs = hostvars[host] if host in hostvars else hostvars["localhost"]
-        mine = hostvars[self.task_vars["inventory_hostname"]]
-
-        def look_up(name: str) -> object:
-            here = self._look_up(name)
-            set_by_play = here is not None and here != plain(mine.get(name))
-            return here if set_by_play else theirs.get(name)
-
-        return Variables(look_up)
+        """The variables that this task would have on another host, with their templates resolved for that host."""
+        if host not in self._others:
+            manager = self._task.get_variable_manager()
+            found = manager._inventory.get_host(host) or manager._inventory.get_host("localhost")
+            theirs = manager.get_vars(play=self._task.get_play(), host=found, task=self._task)
+            self._others[host] = _variables(self._templar.copy_with_new_env(available_variables=theirs), theirs)
+        return self._others[host]
 
     @functools.cached_property
     def target(self) -> Target:
-        saved = self.state.load("target")
-        return Target.from_data(saved) if saved else self.find_target("scheduler", whole=True)
+        return Target.from_data(self.state.load("target"))
 
-    def find_target(self, playbook: str, whole: bool) -> Target:
-        groups, sources = self.task_vars["groups"], plain(self.task_vars.get("ansible_inventory_sources") or [])
-        empty_on_purpose = bool(self._look_up("_stowage_no_inventory"))
-        target = find_target(playbook, whole, groups, sources, empty_on_purpose, self.vars, self.vars_of)
-        self.state.save("target", target.to_data())
-        return target
+    @functools.cached_property
+    def remote(self) -> Remote:
+        if self.host not in self.state.load("hosts"):
+            raise StowageError(f"{self.host} is not among the hosts that this role is for in {self.target}.")
+        return Remote(self, self.host, self.task_vars, self.state)
 
     @property
     def play_hosts(self) -> list[str]:
@@ -115,61 +110,33 @@ class Steps(ActionBase):  # type: ignore[misc]
 
     def summarize(self, *lines: str, **fields: object) -> None:
         """Add lines to the closing summary, and fields to the report."""
-        with self.state.turn("summary"):
-            self.state.save("summary", [*self.state.load("summary", []), *lines])
-        self.state.update("report", **fields)
+        self.report.add_summary(lines, **fields)
 
     def warn(self, *warnings: str) -> None:
-        self.state.append("warnings", *warnings)
+        self.report.warn(*warnings)
+
+    def add_errors(self, *errors: str) -> None:
+        self.state.save("has_failed", True)
+        self.report.add_errors(*errors)
 
     def finish_early(self) -> None:
-        """Skip all that is left but the report."""
+        """Skip what is left of this role."""
         self.state.save("finished", True)
+
+    def survey_of(self, key: str, host: str) -> dict[str, Any]:
+        """What a host has reported under KEY, or an error if it was not asked."""
+        return self.state.load(f"{key}/{host}") or {"error": f"{host} is not in this play. Check `hosts` and --limit."}
 
     def call(self, operation: str, *, deadline: float = 180, module: str = "", **arguments: object) -> Any:
         """Run one of the module's operations on this task's host, and return its value."""
-        with self.reaching(deadline):
-            result = self._execute_module(
-                f"stowage.kubeadm.{module or self.module}",
-                {"operation": operation, "arguments": arguments},
-                task_vars=self.task_vars,
-            )
-        self._facts |= result.get("ansible_facts") or {}
-        if result.get("failed"):
-            detail = "" if "module_stderr" not in result else f"\n{result['module_stderr']}".rstrip()
-            raise StowageError(f"{self.host}: {result.get('msg')}{detail}")
-        return result.get("value")
+        return self.remote.call(module or self.module, operation, arguments, deadline)
 
-    def upload(self, path: Path) -> str:
-        """Copy a file into a private temporary folder on the host, and return its path there."""
-        with self.reaching(1800):
-            shell = self._connection._shell
-            remote = shell.join_path(shell.tmpdir or self._make_tmp_path(), path.name)
-            self._transfer_file(str(path), remote)
-        return str(remote)
 
-    @contextlib.contextmanager
-    def reaching(self, deadline: float) -> Iterator[None]:
-        """Talk to the host, within a deadline, and keep what is said out of its journal and of our log."""
-
-        def expire(*_: object) -> None:
-            raise AnsibleConnectionFailure(f"no answer for {deadline:.0f} s")
-
-        context = self._connection._play_context
-        before = self._task.no_log, context.no_log
-        # SSH's replies are shown from -vvv on. Below that, hiding them would only hide why it cannot connect.
-        self._task.no_log, context.no_log = True, context.no_log or display.verbosity >= 3
-        if not self._task.timeout:  # Ansible's own timeout uses the same signal.
-            signal.signal(signal.SIGALRM, expire)
-            signal.alarm(int(deadline))
+def _variables(templar: Any, available: Mapping[str, Any]) -> Variables:
+    def look_up(name: str) -> object:
         try:
-            yield
-        except AnsibleConnectionFailure as error:
-            self._connection._shell.tmpdir = None
-            raise UnreachableError(f"{self.host} is unreachable: {str(error).strip()}") from error
+            return plain(templar.template(available[name])) if name in available else None
         except AnsibleError as error:
-            raise StowageError(f"{self.host}: {error}") from error
-        finally:
-            if not self._task.timeout:
-                signal.alarm(0)
-            self._task.no_log, context.no_log = before
+            raise StowageError(f"Could not work out the variable {name}: {error}") from error
+
+    return Variables(look_up)

@@ -30,6 +30,10 @@ def _options() -> dict[str, dict[str, Any]]:
     return {name: option for role in roles for name, option in role_options(role).items()}
 
 
+def known_names() -> list[str]:
+    return list(_options())
+
+
 def plain(value: Any) -> Any:
     """A copy in built-in types: Ansible's own are lazy, and tagged."""
     if isinstance(value, Mapping):

@@ -13,7 +13,7 @@ from ...module_utils._errors import StowageError
 _MODULE_UTILS = Path(__file__).resolve().parents[2] / "module_utils"
 _AGENT_HOME = "/usr/local/lib/stowage"
 _AGENT_CONFIG = "/etc/stowage/agent.json"
-_AGENT_NEEDS = ("_api.py", "_errors.py", "_files.py", "_interfaces.py", "_system.py")
+_AGENT_NEEDS = ("_api.py", "_errors.py", "_files.py", "_gate.py", "_interfaces.py", "_system.py")
 _UNITS = "/etc/systemd/system"
 RESOLV_CONF = "/etc/stowage/resolv.conf"
 MODULES = ("overlay", "br_netfilter", "vxlan", "nf_conntrack")

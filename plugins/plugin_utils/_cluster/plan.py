@@ -31,13 +31,8 @@ _AT_CREATION = ("kubeadm_cluster_configuration", "kubeadm_kubelet_configuration"
 
 
 def surveyed_hosts(steps: Steps) -> list[Host]:
-    surveys = {node: steps.state.load(f"cluster/survey/{node.name}") for node in steps.target.nodes}
-    problems = [
-        facts["error"] if facts else f"{node.name} is not in this play."
-        for node, facts in surveys.items()
-        if not facts or "error" in facts
-    ]
-    if problems:
+    surveys = {node: steps.survey_of("cluster/survey", node.name) for node in steps.target.nodes}
+    if problems := [facts["error"] for facts in surveys.values() if "error" in facts]:
         raise StowageError("\n".join(problems))
     return [Host(node, read_options(node.name, steps.vars_of(node.name)), facts) for node, facts in surveys.items()]
 
@@ -86,7 +81,7 @@ def describe(steps: Steps, hosts: Sequence[Host]) -> tuple[Cluster, Host]:
     if problems:
         raise StowageError("\n".join(problems))
     configuration = parse(live["configuration"], WHAT) if live else None
-    chosen = steps.state.load("containers/version") or (lead.record.get("version") if lead.has_begun else None)
+    chosen = steps.handover.load("version") or (lead.record.get("version") if lead.has_begun else None)
     running = configuration["kubernetesVersion"] if configuration else chosen
     version = resolve_version(target.name, steps.vars, Version.parse(running) if running else None)
     wishes.check_all(

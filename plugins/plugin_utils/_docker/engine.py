@@ -16,8 +16,10 @@ import tarfile
 import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from ...module_utils._errors import StowageError
+from ...module_utils._gate import permit
 from ...module_utils._system import attempt
 
 if TYPE_CHECKING:
@@ -70,7 +72,15 @@ class Engine:
         if self.tls:
             pair = (self.tls["cert"], self.tls["key"]) if "cert" in self.tls else None
             tls = docker.TLSConfig(client_cert=pair, ca_cert=self.tls.get("ca"), verify=self.verify)
-        return docker.APIClient(self.host, "auto", 600, tls or False, use_ssh_client=True, max_pool_size=32)
+
+        class Client(docker.APIClient):
+            def request(self, method: Any, url: Any, *arguments: Any, **options: Any) -> Any:
+                """Docker's API says by the method whether a call writes, so no caller can forget to."""
+                if method.upper() not in ("GET", "HEAD"):
+                    permit(f"{method} {urlsplit(url).path} on Docker")
+                return super().request(method, url, *arguments, **options)
+
+        return Client(self.host, "auto", 600, tls or False, use_ssh_client=True, max_pool_size=32)
 
     @functools.cached_property
     def info(self) -> dict[str, Any]:

@@ -33,6 +33,7 @@ class Member:
     labels: Mapping[str, str] = dataclasses.field(default_factory=dict)
     #: Where a port, such as "6443/tcp", is published: an address and a port.
     ports: Mapping[str, tuple[str, int]] = dataclasses.field(default_factory=dict)
+    id: str = ""
 
     @property
     def control_plane(self) -> bool:
@@ -61,7 +62,8 @@ def _member(found: Mapping[str, Any]) -> Member:
     address = (network.get("IPAMConfig") or {}).get("IPv4Address") or network.get("IPAddress", "")
     bindings = found["HostConfig"].get("PortBindings") or {}
     ports = {port: (bound[0]["HostIp"], int(bound[0]["HostPort"] or 0)) for port, bound in bindings.items() if bound}
-    return Member(name, marks[CLUSTER], tuple(marks[ROLE].split(",")), address, found["State"]["Status"], marks, ports)
+    roles, status = tuple(marks[ROLE].split(",")), found["State"]["Status"]
+    return Member(name, marks[CLUSTER], roles, address, status, marks, ports, found.get("Id", ""))
 
 
 def containers(engine: Engine, cluster: str | None = None) -> list[Member]:

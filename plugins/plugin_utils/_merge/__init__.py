@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ._agreement import differences
 from ._diff import diff, redact
-from ._meaning import profile_names
+from ._meaning import profile_meanings, profile_names
 from ._node import NodeConfig
 from ._reconcile import Outcome, reconcile
 from ._wish import Wish, expanded_profiles, make_wish
@@ -17,6 +17,7 @@ __all__ = [
     "differences",
     "expanded_profiles",
     "make_wish",
+    "profile_meanings",
     "profile_names",
     "reconcile",
     "redact",

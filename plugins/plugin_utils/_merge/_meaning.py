@@ -119,6 +119,11 @@ def meaning(config: Mapping[str, Any]) -> Config:
     return result
 
 
+def profile_meanings(config: Mapping[str, Any]) -> dict[str, str]:
+    """By name, a text that is the same for profiles that say the same."""
+    return {name_of(profile): fingerprint(_profile(profile)) for profile in named_profiles(config)}
+
+
 def identical(first: object, second: object) -> bool:
     """Like ==, except that true is not 1."""
     return fingerprint(first) == fingerprint(second)

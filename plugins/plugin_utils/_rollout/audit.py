@@ -9,13 +9,14 @@ from typing import Any
 from .._certificates import expiry
 from .._merge import differences
 from .._names import count, near_matches
-from . import cluster_configuration
+from . import cluster_configuration, election
 from .fitness import manifest_problem
 from .planner import is_same_config
-from .view import View
+from .view import View, elections
 
 _MEND = "Run scheduler.yml with -e 'scheduler_profiles=[]'"
 _WARNING_DAYS = 30
+_SHOWN = 10
 
 
 def served_by(view: View) -> list[str] | None:
@@ -98,6 +99,36 @@ def _stranded(views: Sequence[View], waiting: Mapping[str, Any], others: Collect
                 "scheduler.yml, or correct their schedulerName. If another scheduler serves it, list it in "
                 "status_other_schedulers."
             )
+
+
+def missing_profiles(views: Sequence[View], wanted: Collection[str]) -> list[str]:
+    lacking = {name: [view.host for view in views if name not in view.profiles] for name in wanted}
+    return [
+        f"{'The cluster' if len(hosts) == len(views) else ', '.join(hosts)} does not have the profile {name}, which "
+        "the inventory names. Run scheduler.yml."
+        for name, hosts in lacking.items()
+        if hosts
+    ]
+
+
+def lease_faults(views: Sequence[View], complete: bool) -> list[str]:
+    """If no scheduler is up, that is the fault."""
+    up = [view for view in views if view.is_up]
+    nodes = {view.facts["hostname"]: view.node for view in views}
+    return list(election.holder_problems(elections(views), nodes, up[0].profiles, complete)) if up else []
+
+
+def warnings(views: Sequence[View], not_ready: Sequence[str], unschedulable: Mapping[str, Any]) -> Iterator[str]:
+    """A control-plane node that is not Ready is a fault instead."""
+    if workers := [name for name in not_ready if name not in [view.node for view in views]]:
+        more = f" and {len(workers) - _SHOWN} more" if len(workers) > _SHOWN else ""
+        yield f"{count(len(workers), 'node')} not Ready: {', '.join(workers[:_SHOWN])}{more}. See `kubectl describe node`."
+    for name, pods in sorted(unschedulable.items()):
+        yield (
+            f"{count(pods['count'], 'pod')} of {name} Unschedulable: {', '.join(pods['examples'])}. "
+            "See `kubectl describe pod`."
+        )
+    yield from election.warnings(elections(views))
 
 
 def faults(

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import base64
 import dataclasses
 from typing import Any
 
 from ...module_utils._files import digest
+from ...module_utils._journal import encoded
 from ...module_utils._scheduler_process import MANIFEST
 from .plan import NodePlan, Plan
-
-
-def _encoded(content: bytes | None) -> str | None:
-    return None if content is None else base64.b64encode(content).decode()
+from .view import elections
 
 
 def _change_id(plan: Plan, run: str) -> str:
@@ -31,9 +28,9 @@ def _node_orders(node: NodePlan, plan: Plan, change: str, timeout: int) -> dict[
         "id": change,
         "restores": plan.restores,
         "expected": {path: digest(view.content(path)) for path in watched},
-        "files": {path: _encoded(content) for path, content in node.files.items()},
-        "interim": _encoded(node.interim),
-        "content": _encoded(node.content),
+        "files": {path: encoded(content) for path, content in node.files.items()},
+        "interim": encoded(node.interim),
+        "content": encoded(node.content),
         "flags": list(node.flags),
         "profiles": node.profiles,
         "was_up": view.is_up,
@@ -51,7 +48,9 @@ def orders(plan: Plan, run: str, timeout: int) -> dict[str, Any]:
         "has_work": plan.has_changes or bool(pending) or bool(last and not last["persisted"]),
         "profiles": plan.profiles,
         "removed": plan.removed,
-        "lease": plan.nodes[0].view.lease,
+        "added": plan.added,
+        "changed": plan.changed,
+        "lease": elections([node.view for node in plan.nodes])[0]["lease"],
         "old_configuration": plan.old_configuration,
         "new_configuration": plan.new_configuration,
         "location": plan.location and dataclasses.asdict(plan.location),

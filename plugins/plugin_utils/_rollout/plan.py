@@ -8,9 +8,11 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ...module_utils._errors import StowageError
 from ...module_utils._files import digest
 from ...module_utils._scheduler_process import MANIFEST
-from .._merge import diff
+from .._config import read
+from .._merge import diff, profile_meanings
 from .location import Location
 from .manifest import Manifest
 from .view import View
@@ -81,6 +83,20 @@ class Plan:
         return sorted(served - {name for node in self.nodes for name in node.profiles})
 
     @property
+    def added(self) -> list[str]:
+        return [name for name in self.profiles if any(name not in node.view.profiles for node in self.nodes)]
+
+    @property
+    def changed(self) -> list[str]:
+        """Those that are there already, and will mean something else on some node."""
+        pairs = [
+            (_meanings(node.view.content(node.view.location.on_node) if node.view.location else None), node.content)
+            for node in self.nodes
+        ]
+        differing = {name for old, new in pairs for name, now in _meanings(new).items() if old.get(name) != now}
+        return [name for name in self.profiles if name in differing and name not in self.added]
+
+    @property
     def digest(self) -> str:
         """Of the cluster and of every change, but not of their order: the lease may move between two runs."""
         changes = {
@@ -115,6 +131,13 @@ class Plan:
             "configuration_before": self.old_configuration,
             "configuration_after": digest(self.new_configuration.encode()),
         }
+
+
+def _meanings(content: bytes | None) -> dict[str, str]:
+    try:
+        return profile_meanings({} if content is None else read(content))
+    except StowageError:
+        return {}
 
 
 def _text(content: bytes | None) -> str:

@@ -98,4 +98,11 @@ def plan_restore(views: Sequence[View]) -> Plan:
     if finished and old != record["configuration_before"]:
         untouched = digest(old.encode()) == record["configuration_after"]
         new = record["configuration_before"] if untouched else cluster_configuration.pointed_at(old, location)
-    return Plan(nodes, old, new, location, change)
+    advice = [
+        f"{node.view.host}: {path} has been edited since that change, and the restore takes those edits back too. "
+        "They stay in the node's backups."
+        for node in nodes
+        for path, after in (backups[node.view.host] or {"after": {}})["after"].items()
+        if path != MANIFEST and path in node.files and digest(node.view.content(path)) not in (after, None)
+    ]
+    return Plan(nodes, old, new, location, change, advice=advice)

@@ -19,7 +19,20 @@ def plan_lines(plan: Plan) -> list[str]:
         f"{node.view.host} ({'restart' if node.restarts else 'no restart'}{', holds the lease' * node.view.leads})"
         for node in plan.order
     ] + ["the ConfigMap kubeadm-config"] * (plan.old_configuration != plan.new_configuration)
-    return [f"Would change, in this order: {', '.join(steps)}."]
+    by_verb = {"Would add": plan.added, "Would change": plan.changed, "Would remove": plan.removed}
+    return [*_profile_lines(by_verb), f"Would change, in this order: {', '.join(steps)}."]
+
+
+def _profile_lines(by_verb: Mapping[str, Sequence[str]]) -> list[str]:
+    return [
+        f"{verb} the {'profile' if len(names) == 1 else 'profiles'} {', '.join(names)}."
+        for verb, names in by_verb.items()
+        if names
+    ]
+
+
+def proved_line(profiles: Sequence[str]) -> str:
+    return f"Scheduler profiles, each proved with a pod: {', '.join(profiles) or 'none'}."
 
 
 def kubespray_warning(plan: Plan) -> list[str]:
@@ -52,13 +65,12 @@ def in_use(users: Mapping[str, Any]) -> str:
     return "\n".join([*lines, "Their new pods would stay Pending with no event."])
 
 
-def result_lines(orders: Mapping[str, Any], caveats: Sequence[str]) -> list[str]:
+def result_lines(orders: Mapping[str, Any], proved: Sequence[str], caveats: Sequence[str]) -> list[str]:
     profiles = orders["profiles"]
-    lines = [f"Scheduler profiles, each proved with a pod: {', '.join(profiles)}."]
+    by_verb = {"Added": orders["added"], "Changed": orders["changed"], "Removed": orders["removed"]}
+    lines = [proved_line(proved), *_profile_lines(by_verb)]
     if orders["order"]:
         lines.append(f"Changed {', then '.join(orders['order'])}. scheduler_restore=true takes that back.")
-    if orders["removed"]:
-        lines.append(f"Removed: {', '.join(orders['removed'])}.")
     if orders["old_configuration"] != orders["new_configuration"]:
         lines.append("Updated kubeadm-config, which `kubeadm upgrade` writes the scheduler's manifest from.")
     if others := [name for name in profiles if name != "default-scheduler"]:
@@ -66,3 +78,18 @@ def result_lines(orders: Mapping[str, Any], caveats: Sequence[str]) -> list[str]
     elif orders["order"]:
         lines.append("Running pods do not move.")
     return [*lines, *caveats]
+
+
+def aftermath(hosts: Sequence[str], undone: Sequence[str], stuck: Sequence[str], edited: Sequence[str]) -> str:
+    """Where a rollback has left each host, or "" if none was touched."""
+    if not (undone or stuck or edited):
+        return ""
+    spared = [host for host in hosts if host not in (*undone, *stuck, *edited)]
+    parts = (
+        (undone, "The previous configuration is back on {}."),
+        (stuck, "{} could not be confirmed; unless it reboots, such a node undoes the change by itself."),
+        (edited, "The change is still on {}: mend the file by hand, or drop that edit with scheduler_restore=true."),
+        (spared, "Not touched: {}."),
+    )
+    advice = "Check with status.yml, then run again." if stuck or edited else "Mend the cause and run again."
+    return " ".join([*(text.format(", ".join(names)) for names, text in parts if names), advice])

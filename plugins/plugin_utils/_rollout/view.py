@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import base64
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ...module_utils._election import Election
 from ...module_utils._errors import StowageError
 from ...module_utils._flags import flag
 from ...module_utils._scheduler_process import MANIFEST
@@ -111,16 +112,15 @@ class View:
             return []
 
     @property
-    def lease(self) -> str:
-        election = ((self.process or {}).get("loaded") or {}).get("leaderelection", {})
-        return str(election.get("resourcename", "kube-scheduler"))
-
-    @property
     def leads(self) -> bool:
-        holder = self.facts.get("cluster", {}).get("leases", {}).get(self.lease, "")
-        return bool(holder.rpartition("_")[0] == self.facts["hostname"])
+        return "cluster" in self.facts and bool(self.cluster["election"]["leads"])
 
     @property
     def config(self) -> NodeConfig:
         content = (self.content(self.location.on_node) or b"") if self.location else None
         return NodeConfig(self.host, content, self.manifest.flags, self.version, not self.is_up)
+
+
+def elections(views: Sequence[View]) -> list[Election]:
+    """A scheduler that is up knows best which lease it uses, so those come first."""
+    return [view.cluster["election"] for view in sorted(views, key=lambda v: not v.is_up) if "cluster" in view.facts]

@@ -1,4 +1,10 @@
 ---
+- name: Begin the role
+  stowage.kubeadm._run:
+    step: begin
+    role: cluster
+  run_once: true
+
 - name: Build the cluster
   become: true
   any_errors_fatal: true
@@ -26,14 +32,16 @@
           stowage.kubeadm._cluster:
             step: stop_listening
 
+    - name: Compare the nodes with the inventory
+      stowage.kubeadm._cluster:
+        step: compare
+
     - name: Say what would change
       stowage.kubeadm._cluster:
         step: preview
       run_once: true
-      when: ansible_check_mode
 
     - name: Change the hosts
-      when: not ansible_check_mode
       block:
         - name: Take the lock if nodes are to join
           stowage.kubeadm._cluster:

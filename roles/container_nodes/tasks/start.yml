@@ -1,4 +1,10 @@
 ---
+- name: Begin the role
+  stowage.kubeadm._run:
+    step: begin
+    role: container_nodes
+  run_once: true
+
 - name: Start the cluster
   become: true
   any_errors_fatal: true

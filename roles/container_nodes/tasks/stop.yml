@@ -1,4 +1,10 @@
 ---
+- name: Begin the role
+  stowage.kubeadm._run:
+    step: begin
+    role: container_nodes
+  run_once: true
+
 - name: Stop the containers
   stowage.kubeadm._containers:
     step: stop

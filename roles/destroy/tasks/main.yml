@@ -1,4 +1,10 @@
 ---
+- name: Begin the role
+  stowage.kubeadm._run:
+    step: begin
+    role: destroy
+  run_once: true
+
 - name: Remove the cluster
   become: true
   any_errors_fatal: true

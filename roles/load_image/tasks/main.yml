@@ -1,4 +1,10 @@
 ---
+- name: Begin the role
+  stowage.kubeadm._run:
+    step: begin
+    role: load_image
+  run_once: true
+
 - name: Load the image
   become: true
   any_errors_fatal: true

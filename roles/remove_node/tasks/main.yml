@@ -1,4 +1,10 @@
 ---
+- name: Begin the role
+  stowage.kubeadm._run:
+    step: begin
+    role: remove_node
+  run_once: true
+
 - name: Remove the node
   become: true
   any_errors_fatal: true
@@ -11,6 +17,10 @@
       stowage.kubeadm._remove_node:
         step: plan
       run_once: true
+
+    - name: Check what depends on the node
+      stowage.kubeadm._remove_node:
+        step: inspect
 
     - name: Drain the node and remove its etcd member
       stowage.kubeadm._remove_node:

@@ -1,5 +1,12 @@
 ---
-# One host drives the others by delegation. With `serial`, a failed batch would end the playbook before the rollback.
+- name: Begin the role
+  stowage.kubeadm._run:
+    step: begin
+    role: scheduler
+  run_once: true
+
+# Each node's turn is an included task. With `serial`, a failed batch would end the playbook before the rollback, and
+# with `delegate_to`, Ansible resolves a connection variable that is a template for the wrong host.
 - name: Roll out the scheduler profiles
   become: true
   any_errors_fatal: true
@@ -27,17 +34,15 @@
       stowage.kubeadm._scheduler:
         step: vet
 
-    - name: Change one node at a time
-      stowage.kubeadm._scheduler:
-        step: apply
+    - name: Take the nodes in the plan's order
+      ansible.builtin.include_tasks: change.yml
       loop: "{{ __scheduler_plan.order | default([]) }}"
-      delegate_to: "{{ item }}"
-      run_once: true
+      loop_control:
+        loop_var: __scheduler_host
 
     - name: Prove the profiles and update kubeadm-config
       stowage.kubeadm._scheduler:
         step: prove
-      run_once: true
 
   rescue:
     - name: Read the leader's log
@@ -50,12 +55,11 @@
       run_once: true
       register: __scheduler_undo
 
-    - name: Roll back one node at a time
-      stowage.kubeadm._scheduler:
-        step: undo
-      loop: "{{ __scheduler_undo.hosts }}"
-      delegate_to: "{{ item }}"
-      run_once: true
+    - name: Take the changed nodes in reverse
+      ansible.builtin.include_tasks: roll_back.yml
+      loop: "{{ __scheduler_undo.hosts | default([]) }}"
+      loop_control:
+        loop_var: __scheduler_host
 
     - name: Say what state the scheduler is in
       stowage.kubeadm._scheduler:

@@ -1,4 +1,10 @@
 ---
+- name: Begin the role
+  stowage.kubeadm._run:
+    step: begin
+    role: services
+  run_once: true
+
 - name: List the Services
   become: true
   any_errors_fatal: true

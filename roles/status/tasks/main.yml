@@ -1,4 +1,10 @@
 ---
+- name: Begin the role
+  stowage.kubeadm._run:
+    step: begin
+    role: status
+  run_once: true
+
 - name: Audit the scheduler
   become: true
   any_errors_fatal: true

@@ -8,8 +8,7 @@
   stowage.kubeadm._upgrade:
     step: drain
     batch: "{{ __upgrade_batch }}"
-  run_once: true
-  delegate_to: "{{ __upgrade_plan.operator }}"
+  when: inventory_hostname == __upgrade_plan.operator
 
 - name: Upgrade the kubelet
   stowage.kubeadm._upgrade:
@@ -20,5 +19,4 @@
   stowage.kubeadm._upgrade:
     step: uncordon
     batch: "{{ __upgrade_batch }}"
-  run_once: true
-  delegate_to: "{{ __upgrade_plan.operator }}"
+  when: inventory_hostname == __upgrade_plan.operator

@@ -1,4 +1,10 @@
 ---
+- name: Begin the role
+  stowage.kubeadm._run:
+    step: begin
+    role: upgrade
+  run_once: true
+
 - name: Upgrade the cluster
   become: true
   any_errors_fatal: true
@@ -42,12 +48,11 @@
     - name: Keep the scheduler's file in kubeadm-config
       stowage.kubeadm._upgrade:
         step: patch
-      run_once: true
-      delegate_to: "{{ __upgrade_plan.operator }}"
+      when: inventory_hostname == __upgrade_plan.operator
 
     - name: Upgrade batch by batch
       ansible.builtin.include_tasks: batch.yml
-      loop: "{{ [] if ansible_check_mode else __upgrade_plan.batches }}"
+      loop: "{{ __upgrade_plan.batches | default([]) }}"
       loop_control:
         loop_var: __upgrade_batch
 

@@ -1,8 +1,8 @@
 ---
 - name: Begin the report
   stowage.kubeadm._run:
-    step: reset
-    playbook: validate
+    step: begin_alone
+    role: validate
   run_once: true
 
 - name: Validate the file

@@ -1,0 +1,66 @@
+"""Which cluster one use of a role acts on, in a playbook that may deal with several."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+
+from ._run_state import RunState
+from ._target import Target
+from ._variables import Variables
+
+_GROUPS = ("control_plane_group", "worker_group")
+
+
+@dataclasses.dataclass(frozen=True)
+class Found:
+    """A result of the role `target`. Later plays need not repeat the variables that it had."""
+
+    target: Target
+    #: Whether it has the workers too.
+    whole: bool
+    groups: Mapping[str, str]
+
+    @classmethod
+    def of(cls, target: Target, whole: bool, variables: Variables) -> Found:
+        return cls(target, whole or not target.inventory, {name: variables[name] for name in _GROUPS})
+
+    def agrees_with(self, variables: Variables) -> bool:
+        own = {**(self.groups if self.target.inventory else {}), "cluster_name": self.target.name}
+        return all(variables.given(name) in (None, value) for name, value in own.items())
+
+
+def recall() -> list[Found]:
+    saved = RunState("run").load("found", [])
+    return [Found(Target.from_data(each["target"]), each["whole"], each["groups"]) for each in saved]
+
+
+def remember(found: Sequence[Found]) -> None:
+    RunState("run").save("found", list(map(dataclasses.asdict, found)))
+
+
+def forget_node(name: str) -> None:
+    """A container that has been removed. An inventory goes on listing its hosts."""
+
+    def without(found: Found) -> Found:
+        nodes = [node for node in found.target.nodes if node.name != name or found.target.inventory]
+        return dataclasses.replace(found, target=dataclasses.replace(found.target, nodes=nodes))
+
+    remember(list(map(without, recall())))
+
+
+def choose(
+    found: Sequence[Found], play_hosts: Collection[str], groups: Mapping[str, Sequence[str]], variables: Variables
+) -> Found | None:
+    """The latest that the play is about, or None if its own hosts and variables must tell."""
+    hosts, fitting = set(play_hosts), [each for each in reversed(found) if each.agrees_with(variables)]
+    for each in fitting:
+        if hosts & {node.name for node in each.target.nodes}:
+            return each
+    # Some roles need no connection, and may run on any host. But another control plane is another cluster.
+    return None if hosts & set(groups.get(variables["control_plane_group"], ())) else next(iter(fitting), None)
+
+
+def is_same_cluster(one: Target, other: Target) -> bool:
+    first, second = ({node.name for node in each.control_plane} for each in (one, other))
+    return one.name == other.name and (bool(first & second) or not (one.inventory or other.inventory))
