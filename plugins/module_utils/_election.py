@@ -111,9 +111,8 @@ def _mounted_file(api: Api, pod: dict[str, Any], container: dict[str, Any], path
             continue
         volume, inside = volumes[mount["name"]], posixpath.normpath(posixpath.join(mount.get("subPath", ""), relative))
         if "hostPath" in volume:
-            here = os.path.isdir(
-                f"/var/lib/kubelet/pods/{metadata.get('annotations', {}).get(_MIRROR, metadata['uid'])}"
-            )
+            uid = metadata.get("annotations", {}).get(_MIRROR, metadata["uid"])
+            here = os.path.isdir(f"/var/lib/kubelet/pods/{uid}")
             return read_text(posixpath.normpath(f"{volume['hostPath']['path']}/{inside}")) if here else None
         sources = volume["projected"].get("sources") or [] if "projected" in volume else [volume]
         return next(filter(None, (_stored(api, metadata["namespace"], s, inside, secrets) for s in sources)), None)

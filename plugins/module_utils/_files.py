@@ -124,7 +124,7 @@ def save_record(path: Path, record: dict[str, Any]) -> bool:
 
 def exclusive(name: str) -> IO[str]:
     """Wait for the node's lock of that name. It is held until every process has closed the returned file."""
-    handle = open(_LOCK.format(name), "w", opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
+    handle = open(_LOCK.format(name), "a", opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
     fcntl.flock(handle, fcntl.LOCK_EX)
     return handle
 

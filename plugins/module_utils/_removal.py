@@ -104,7 +104,7 @@ def dependents(name: str, endpoint: str, control_plane: list[str]) -> Dependents
 
 @writes
 def delete_node(me: dict[str, Any], name: str, control_plane: bool) -> bool:
-    """Say whether a scheduler leads afterwards."""
+    """A control-plane node may have held the lease. Say whether a scheduler leads afterwards."""
     api = Api(patience=PATIENCE)
     with _lock.renewed(me):
         api.delete(f"/api/v1/nodes/{name}")

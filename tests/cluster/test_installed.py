@@ -1,4 +1,4 @@
-"""The collection, installed outside the checkout with only requirements.txt. Each test goes on from the one before."""
+"""The collection, installed outside the checkout with only requirements.txt."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from support import images, runner
 from support.foreign import config_text
 from support.kube import PACK, Kube, deployment, eventually, pod_spec, service
 from support.local import Local
+from support.observe import unchanged
 
 pytestmark = pytest.mark.long
 NAME = "test-installed"
@@ -53,18 +54,23 @@ def installed(tmp_path_factory):
     found.play("tarball", "stowage.kubeadm.destroy")
 
 
-def test_site_from_the_tarball(installed):
-    assert "is ready" in installed.play("tarball", "stowage.kubeadm.site", worker_count=0)
+@pytest.fixture
+def no_cluster(installed):
+    installed.play("git", "stowage.kubeadm.destroy")
+
+
+@pytest.fixture
+def two_nodes(installed):
+    installed.play("git", "stowage.kubeadm.site", worker_count=1)
+
+
+@pytest.mark.parametrize("how", ["tarball", "git"])
+def test_site(installed, no_cluster, how):
+    assert "is ready" in installed.play(how, "stowage.kubeadm.site", worker_count=0)
     assert kube.serves(PACK)
-    installed.play("tarball", "stowage.kubeadm.destroy")
 
 
-def test_site_from_git(installed):
-    assert "is ready" in installed.play("git", "stowage.kubeadm.site", worker_count=0)
-    assert kube.serves(PACK)
-
-
-def test_the_guides_own_playbook_leaves_its_result_in_ansible_runners_artifacts(installed):
+def test_the_guides_own_playbook_leaves_its_result_in_ansible_runners_artifacts(installed, no_cluster):
     guide = (runner.ROOT / "docs/architecture.md").read_text()
     playbook = installed.folder / "guide.yml"
     playbook.write_text(re.search(r"```yaml\n(.*?)```", guide, re.S)[1])
@@ -73,20 +79,22 @@ def test_the_guides_own_playbook_leaves_its_result_in_ansible_runners_artifacts(
     assert str(installed.collections["git"]) in run.events
 
 
-def test_the_examples_of_the_roles_that_build(installed):
+def test_the_examples_of_the_roles_that_build(installed, no_cluster):
     for role in ("container_nodes", "cluster", "scheduler"):
         installed.role_example(role)
     assert sorted(kube.versions()) == [f"{NAME}-cp-1", f"{NAME}-worker-1"]
 
 
-def test_the_examples_of_the_roles_that_leave_the_cluster_as_it_is(installed):
-    assert "No faults" in installed.role_example("report")
+def test_the_examples_of_the_roles_that_leave_the_cluster_as_it_is(installed, two_nodes):
     archive = str(images.payload("1.34.3")["images/busybox.tar"])
-    for role in ("status", "services", "validate", "load_image", "upgrade"):
-        assert "changed=1" not in installed.role_example(role, stowage_image=archive)
+    with unchanged([f"{NAME}-cp-1", f"{NAME}-worker-1"], kube):
+        assert "No faults" in installed.role_example("report")
+        for role in ("status", "services", "validate", "load_image", "upgrade"):
+            recap = re.findall(r" changed=(\d+) ", installed.role_example(role, stowage_image=archive))
+            assert set(recap) == {"0"}, role
 
 
-def test_the_examples_of_the_plugins(installed):
+def test_the_examples_of_the_plugins(installed, two_nodes):
     kube.apply(deployment("web", 1, pod_spec()), service("web", "web", "NodePort"))
     kube.ready("web", 1)
     for kind, name in (("module", "validate_scheduler_config"), ("filter", "spread"), ("lookup", "service_url")):
@@ -98,7 +106,7 @@ def test_the_examples_of_the_plugins(installed):
     assert f"{NAME}-worker-1" in installed.run("git", "ansible-inventory", "-i", "stowage.yml", "--graph")
 
 
-def test_the_examples_of_the_roles_that_remove(installed):
+def test_the_examples_of_the_roles_that_remove(installed, two_nodes):
     installed.role_example("remove_node", stowage_node=f"{NAME}-worker-1")
     assert list(kube.versions()) == [f"{NAME}-cp-1"]
     installed.role_example("destroy", worker_count=0, stowage_confirm=NAME)

@@ -18,6 +18,11 @@ def docker_state():
     return [sorted(sh("docker", *listing, "--quiet").split()) for listing in listings]
 
 
+def dns_restarts(kube):
+    pods = kube.get("pods", "--all-namespaces", "--selector=k8s-app=kube-dns")
+    return [each["status"]["containerStatuses"][0]["restartCount"] for each in pods]
+
+
 class Local:
     def __init__(self, name):
         self.name, self.kube = name, Kube.of(name)

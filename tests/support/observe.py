@@ -55,6 +55,8 @@ def _objects(kube):
             item.get("type") == "bootstrap.kubernetes.io/token" and "description" not in item["data"]
         ):
             continue
+        if metadata.get("namespace") == "kube-node-lease":  # A new node's first heartbeat takes a while.
+            continue
         item.pop("status", None)
         if item["kind"] == "Lease":
             del item["spec"]["renewTime"]

@@ -1,5 +1,5 @@
 import pytest
-from support.local import Local
+from support.local import Local, dns_restarts
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +10,9 @@ def cluster():
 @pytest.fixture(scope="session")
 def kube(cluster):
     return cluster.kube
+
+
+@pytest.fixture(scope="session", autouse=True)
+def first_dns_restarts(kube):
+    """Before any test stops a node."""
+    return dns_restarts(kube)

@@ -8,20 +8,21 @@ import pytest
 import yaml
 from support import runner
 from support.kube import apart, deployment, inside, pod_spec, service, sh
-from support.local import docker_state, pods_reach_each_other
+from support.local import dns_restarts, docker_state, pods_reach_each_other
 
 
 def test_pods_services_and_dns_work_across_nodes_and_after_kube_proxy_restarts(kube):
+    before = dns_restarts(kube)
     kube("rollout", "restart", "--namespace=kube-system", "daemonset/kube-proxy")
     kube("rollout", "status", "--namespace=kube-system", "daemonset/kube-proxy", "--timeout=120s")
     assert list(kube.versions().values()) == ["v1.34.3"] * 4
     with kube.having(deployment("net", 3, pod_spec(affinity=apart("net"))), service("net", "net")):
         pods_reach_each_other(kube, "net", 3, "net")
-    restarts = [
-        each["status"]["containerStatuses"][0]["restartCount"]
-        for each in kube.get("pods", "-A", "-l", "k8s-app=kube-dns")
-    ]
-    assert restarts == [0, 0]
+    assert dns_restarts(kube) == before
+
+
+def test_coredns_came_up_at_its_first_try(first_dns_restarts):
+    assert first_dns_restarts == [0, 0]
 
 
 def test_a_second_run_changes_and_restarts_nothing(cluster):

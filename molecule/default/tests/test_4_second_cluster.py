@@ -91,17 +91,5 @@ def test_a_cluster_from_an_inventory_lives_beside_it_and_destroy_takes_only_its_
     assert yaml.safe_load(own.read_text()) == {**contexts, "current-context": ""}
 
     cluster.play("start")
+    cluster.play("site")  # It is the current context again.
     assert cluster.kube.serves(PACK)
-
-
-def test_destroy_leaves_nothing_behind(cluster):
-    assert len(cluster.labelled("volume", "ls")) == 4
-    cluster.play("destroy")
-    assert [cluster.labelled(*listing) for listing in (("ps", "--all"), ("volume", "ls"), ("network", "ls"))] == [
-        [],
-        [],
-        [],
-    ]
-    assert not cluster.folder.exists()
-    assert cluster.name not in (runner.home() / "kubeconfig").read_text()
-    assert cluster.play("destroy").changed == 0

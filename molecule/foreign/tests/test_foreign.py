@@ -15,13 +15,13 @@ inventory = runner.home() / "inventory.yml"
 report = json.loads((runner.home() / "report.json").read_text())
 
 
-def test_every_node_is_upgraded_and_the_workers_went_together():
+def every_node_is_upgraded_and_the_workers_went_together():
     assert report["batches"] == [["Host1"], ["Host2", "Host3"]]
     assert set(kube.versions().values()) == {f"v{lab.NEW}"}
     assert not any(node["spec"].get("unschedulable") for node in kube.get("nodes"))
 
 
-def test_the_hand_made_profile_and_the_patched_flag_are_kept():
+def the_hand_made_profile_and_the_patched_flag_are_kept():
     assert set(report["proofs"]) == {"default-scheduler", "mine"}
     assert f"kube-scheduler:v{lab.NEW}" in inside(first, "cat", MANIFEST)
     assert inside(first, "cat", lab.FILE) == lab.TEXT
@@ -30,7 +30,7 @@ def test_the_hand_made_profile_and_the_patched_flag_are_kept():
     assert lab.FLAG in inside(first, "pgrep", "-a", "kube-apiserver")
 
 
-def test_programs_are_replaced_the_way_they_were_installed():
+def programs_are_replaced_the_way_they_were_installed():
     for node in (first, with_packages):
         assert sorted(inside(node, "apt-mark", "showhold").split()) == sorted(PROGRAMS)
         assert set(inside(node, "dpkg-query", "--show", *PROGRAMS).split()) == {*PROGRAMS, f"{lab.NEW}-1.1"}
@@ -39,11 +39,11 @@ def test_programs_are_replaced_the_way_they_were_installed():
     assert not any("stowage" in inside(node, "ls", "/opt") for node in cluster.nodes)
 
 
-def test_a_second_run_changes_nothing():
+def a_second_run_changes_nothing():
     assert runner.play("upgrade", inventory, kube_version=lab.NEW).changed == 0
 
 
-def test_the_guides_restore_procedure_takes_the_cluster_back():
+def the_guides_restore_procedure_takes_the_cluster_back():
     kube("create", "configmap", "after")
     guide = (runner.ROOT / "docs/upgrades.md").read_text().partition("## Restoring from the backup")[2]
     stop, restore_etcd, restore_files = re.findall(r"```sh\n(.*?)```", guide, re.S)
@@ -70,3 +70,12 @@ def test_the_guides_restore_procedure_takes_the_cluster_back():
     assert set(kube.versions().values()) == {f"v{lab.OLD}"}
     assert f"kube-scheduler:v{lab.OLD}" in inside(first, "cat", MANIFEST)
     assert kube.serves("mine")
+
+
+def test_the_upgrade_and_then_the_restore():
+    """The restore undoes what the others look at, so they are one test."""
+    every_node_is_upgraded_and_the_workers_went_together()
+    the_hand_made_profile_and_the_patched_flag_are_kept()
+    programs_are_replaced_the_way_they_were_installed()
+    a_second_run_changes_nothing()
+    the_guides_restore_procedure_takes_the_cluster_back()

@@ -1,4 +1,4 @@
-"""Growing a container cluster. Each test goes on from the one before."""
+"""Growing a container cluster."""
 
 import yaml
 from support import images, runner
@@ -19,7 +19,7 @@ def with_outside_worker(machines):
     return outside, path
 
 
-def test_an_outside_machine_with_no_route_is_refused():
+def an_outside_machine_with_no_route_is_refused():
     with hosts("molecule-island") as machines:
         outside, inventory = with_outside_worker(machines)
         error = runner.refused("site", inventory).error
@@ -27,7 +27,7 @@ def test_an_outside_machine_with_no_route_is_refused():
     assert "no route" in error
 
 
-def test_pods_services_and_logs_work_with_an_outside_worker():
+def pods_services_and_logs_work_with_an_outside_worker():
     machines = Hosts("molecule-outside")
     machines.network = f"stowage-{cluster.name}"
     try:
@@ -44,9 +44,16 @@ def test_pods_services_and_logs_work_with_an_outside_worker():
         machines.remove()
 
 
-def test_a_control_plane_node_is_added_by_count_and_the_first_one_removed():
+def a_control_plane_node_is_added_by_count_and_the_first_one_removed():
     cluster.play("site", control_plane_count=2, worker_count=1)
     cluster.play("remove_node", stowage_node=cluster.node("cp-1"))
     assert sorted(kube.versions()) == [cluster.node("cp-2"), cluster.node("worker-1")]
     assert kube.serves(PACK)
     assert cluster.play("site").changed == 0
+
+
+def test_a_cluster_grows_and_loses_its_first_node():
+    """The last stage removes the node that the others name, so they are one test."""
+    an_outside_machine_with_no_route_is_refused()
+    pods_services_and_logs_work_with_an_outside_worker()
+    a_control_plane_node_is_added_by_count_and_the_first_one_removed()

@@ -1,4 +1,4 @@
-"""Building, growing, shrinking and resetting on SSH hosts. Each test goes on from the one before."""
+"""Building, growing, shrinking and resetting on SSH hosts."""
 
 import json
 import time
@@ -27,7 +27,7 @@ def network_works(nodes):
         pods_reach_each_other(kube, "net", nodes, "net")
 
 
-def test_the_cluster_works_across_subnets_and_has_its_settings():
+def the_cluster_works_across_subnets_and_has_its_settings():
     network_works(3)
     far = kube.get("node", FAR)
     assert {"type": "InternalIP", "address": FAR_ADDRESS} in far["status"]["addresses"]
@@ -42,13 +42,13 @@ def test_the_cluster_works_across_subnets_and_has_its_settings():
     assert not own.get("current-context")
 
 
-def test_the_pod_network_survives_a_reboot():
+def the_pod_network_survives_a_reboot():
     sh("docker", "restart", host(2))
     eventually(lambda: ssh_lab.route_to_far(host(2)) is None)
     network_works(3)
 
 
-def test_the_preflight_names_every_unfit_host_and_a_wrong_checksum_installs_nothing():
+def the_preflight_names_every_unfit_host_and_a_wrong_checksum_installs_nothing():
     fourth, fifth = add_hosts(4, 5)
     inside(fourth, "systemd-run", "--unit=squatter", "python3", "-m", "http.server", "10250")
     put(fifth, "/run/meminfo", "MemTotal: 500000 kB\n")
@@ -89,7 +89,7 @@ def test_the_preflight_names_every_unfit_host_and_a_wrong_checksum_installs_noth
         )
 
 
-def test_no_node_joins_while_another_run_holds_the_lock():
+def no_node_joins_while_another_run_holds_the_lock():
     now = time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime())
     lease = {
         "apiVersion": "coordination.k8s.io/v1",
@@ -104,7 +104,7 @@ def test_no_node_joins_while_another_run_holds_the_lock():
     assert not inside(host(4), "ls", "/var/lib/stowage", check=False)
 
 
-def test_control_plane_nodes_are_added_with_the_scheduler_file():
+def control_plane_nodes_are_added_with_the_scheduler_file():
     eventually(lambda: not kube.get("secrets", "-A", "--field-selector=type=bootstrap.kubernetes.io/token"))
     run = play("site", inventory([1, 4, 5], [2, 3]), options="-vvv")
     assert run.report["plan"]["order"] == []
@@ -116,7 +116,7 @@ def test_control_plane_nodes_are_added_with_the_scheduler_file():
         assert scheduler["status"]["containerStatuses"][0]["restartCount"] == 0
 
 
-def test_the_built_in_endpoint_survives_the_loss_of_the_first_node():
+def the_built_in_endpoint_survives_the_loss_of_the_first_node():
     sh("docker", "pause", host(1))
     try:
         ask = ("kubectl", "--kubeconfig=/etc/kubernetes/kubelet.conf", "--request-timeout=3s", "get", "--raw=/readyz")
@@ -127,7 +127,7 @@ def test_the_built_in_endpoint_survives_the_loss_of_the_first_node():
     eventually(lambda: runner.attempt("status", inventory([1, 4, 5], [2, 3])).status == "successful", 180)
 
 
-def test_the_first_control_plane_node_and_a_dead_worker_are_removed():
+def the_first_control_plane_node_and_a_dead_worker_are_removed():
     play("remove_node", inventory([1, 4, 5], [2, 3]), stowage_node=host(1))
     assert (
         inside(
@@ -152,7 +152,7 @@ def test_the_first_control_plane_node_and_a_dead_worker_are_removed():
     assert play("site", inventory([4], [3])).report["proofs"]
 
 
-def test_destroy_resets_hosts_only_when_confirmed():
+def destroy_resets_hosts_only_when_confirmed():
     assert f"stowage_confirm={NAME}" in refused("destroy", inventory([4], [3])).error
     play("destroy", inventory([4], [3]), stowage_confirm=NAME)
     left = (
@@ -165,7 +165,7 @@ def test_destroy_resets_hosts_only_when_confirmed():
     assert not (runner.home() / "state/stowage" / NAME).exists()
 
 
-def test_a_host_that_was_reset_takes_the_built_source_and_the_users_own_network_and_balancer(tmp_path):
+def a_host_that_was_reset_takes_the_built_source_and_the_users_own_network_and_balancer(tmp_path):
     conflist = json.dumps(
         {
             "cniVersion": "0.3.1",
@@ -197,3 +197,16 @@ def test_a_host_that_was_reset_takes_the_built_source_and_the_users_own_network_
     assert yaml.safe_load(own.cluster_configuration())["controlPlaneEndpoint"] == f"{address(host(1))}:6443"
     assert "stowage0" not in inside(host(1), "ip", "link")
     assert play("site", listed).changed == 0
+
+
+def test_a_clusters_whole_life(tmp_path):
+    """Each stage needs the cluster that the one before has left, so they are one test."""
+    the_cluster_works_across_subnets_and_has_its_settings()
+    the_pod_network_survives_a_reboot()
+    the_preflight_names_every_unfit_host_and_a_wrong_checksum_installs_nothing()
+    no_node_joins_while_another_run_holds_the_lock()
+    control_plane_nodes_are_added_with_the_scheduler_file()
+    the_built_in_endpoint_survives_the_loss_of_the_first_node()
+    the_first_control_plane_node_and_a_dead_worker_are_removed()
+    destroy_resets_hosts_only_when_confirmed()
+    a_host_that_was_reset_takes_the_built_source_and_the_users_own_network_and_balancer(tmp_path)

@@ -1,4 +1,4 @@
-"""An upgrade of a cluster that Stowage built. Each test goes on from the one before."""
+"""An upgrade of a cluster that Stowage built."""
 
 from support import runner
 from support.kube import PACK, budget, deployment, eventually, inside, pod, pod_spec, repeatedly, service
@@ -9,7 +9,7 @@ kube = cluster.kube
 NEW = {"kube_version": "1.34.3"}
 
 
-def test_it_refuses_first_and_check_mode_prints_the_plan():
+def it_refuses_first_and_check_mode_prints_the_plan():
     before, worker = cluster.processes(), cluster.node("worker-1")
     assert "would be a downgrade" in cluster.refused("upgrade", kube_version="1.32.3").error
     error = cluster.refused("upgrade", kube_version="1.35.0").error
@@ -29,7 +29,7 @@ def test_it_refuses_first_and_check_mode_prints_the_plan():
     assert cluster.processes() == before
 
 
-def test_a_service_keeps_answering_through_an_upgrade_that_is_interrupted():
+def a_service_keeps_answering_through_an_upgrade_that_is_interrupted():
     spec = pod_spec(terminationGracePeriodSeconds=15)
     spec["containers"][0]["lifecycle"] = {"preStop": {"exec": {"command": ["sleep", "5"]}}}
     kube.apply(deployment("web", 2, spec), service("web", "web", "LoadBalancer"), budget("web", 1))
@@ -53,7 +53,7 @@ def test_a_service_keeps_answering_through_an_upgrade_that_is_interrupted():
     assert snapshots == [f"{run.report['backup']['folder']}/etcd.db"]
 
 
-def test_the_profile_still_packs_and_nothing_is_left_to_do():
+def the_profile_still_packs_and_nothing_is_left_to_do():
     with kube.having(deployment("packed", 6, pod_spec(PACK, "200m"))):
         assert len(kube.placed("packed", 6)) == 1
     assert cluster.play("upgrade", **NEW).changed == 0
@@ -61,7 +61,7 @@ def test_the_profile_still_packs_and_nothing_is_left_to_do():
     cluster.play("status")
 
 
-def test_a_budget_that_blocks_a_drain_is_named():
+def a_budget_that_blocks_a_drain_is_named():
     kube.apply(budget("web", 2))
     node = next(iter(kube.placed("web", 2)))
     assert (
@@ -71,3 +71,11 @@ def test_a_budget_that_blocks_a_drain_is_named():
     kube("delete", "poddisruptionbudget/web")
     cluster.play("remove_node", stowage_node=node)
     assert node not in cluster.addresses()
+
+
+def test_an_upgrade_from_first_refusal_to_a_removal():
+    """An upgrade cannot be undone, so what comes before and after it is one test."""
+    it_refuses_first_and_check_mode_prints_the_plan()
+    a_service_keeps_answering_through_an_upgrade_that_is_interrupted()
+    the_profile_still_packs_and_nothing_is_left_to_do()
+    a_budget_that_blocks_a_drain_is_named()

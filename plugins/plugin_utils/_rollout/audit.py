@@ -122,7 +122,7 @@ def warnings(views: Sequence[View], not_ready: Sequence[str], unschedulable: Map
     """A control-plane node that is not Ready is a fault instead."""
     if workers := [name for name in not_ready if name not in [view.node for view in views]]:
         more = f" and {len(workers) - _SHOWN} more" if len(workers) > _SHOWN else ""
-        yield f"{count(len(workers), 'node')} not Ready: {', '.join(workers[:_SHOWN])}{more}. See `kubectl describe node`."
+        yield f"{count(len(workers), 'node')} not Ready: {', '.join(workers[:_SHOWN])}{more}."
     for name, pods in sorted(unschedulable.items()):
         yield (
             f"{count(pods['count'], 'pod')} of {name} Unschedulable: {', '.join(pods['examples'])}. "
