@@ -21,6 +21,9 @@ _INTRODUCTION = """\
 Set these in the inventory, in a play or with `-e`. Give lists and mappings to `-e` as JSON, or in a file with
 `-e @FILE`. A relative path is looked for in the working directory, then beside the playbook.
 
+A name that is nearly one of these stops the run if it is given with `-e`. From an inventory or a play, which hold other
+tools' variables too, it gives a warning. A name that one of these variables refers to is taken for your own.
+
 Each variable is listed under the role that owns it, and other roles read it too: `upgrade` and `validate` take
 `kube_version`, for one. Those of `target` and `report` apply to every playbook that acts on a cluster.
 """

@@ -6,7 +6,7 @@ import pytest
 from support import images, runner
 from support.built import NEW, OnHosts
 from support.dry_run import PLAYBOOKS, requests
-from support.kube import PACK, budget, deployment, etcd_members, inside, pod_spec, service, sh
+from support.kube import PACK, budget, deployment, etcd_members, inside, pod_spec, put, service, sh
 from support.observe import unchanged
 
 LEFT = "ls -d /opt/stowage /var/lib/stowage /etc/kubernetes/*.conf /var/lib/etcd/member; pgrep -l 'kube|etcd'"
@@ -59,10 +59,16 @@ def test_no_link_leads_the_dry_run_of_an_upgrade_to_the_real_files(cluster):
     names = ("manifests", "pki", "scheduler.conf")
     around = "systemctl stop kubelet; cd /etc/kubernetes; for name; do %s; done; systemctl start kubelet"
     inside(cluster.first, "sh", "-ec", around % "mv $name /srv; ln -s /srv/$name .", "sh", *names)
+    # As a kubeadm would that renews a certificate on the way.
+    wrapper = "/usr/local/sbin/kubeadm"
+    renew = 'case "$*" in *phase*) touch /etc/kubernetes/pki/ca.crt;; esac'
+    put(cluster.first, wrapper, f'#!/bin/sh\n{renew}\nexec /usr/local/bin/kubeadm "$@"\n')
+    inside(cluster.first, "chmod", "+x", wrapper)
     try:
         with unchanged(cluster.nodes, cluster.kube):
             assert "Would upgrade" in cluster.play("upgrade", options="--check", kube_version=NEW).summary
     finally:
+        inside(cluster.first, "rm", wrapper)
         inside(cluster.first, "sh", "-ec", around % "rm $name; mv /srv/$name .", "sh", *names)
 
 

@@ -272,3 +272,17 @@ def test_a_removal_is_noticed_on_a_scheduler_that_names_its_profiles_but_is_not_
     cluster["cp1"].configure(DEFAULT_PATH, scheduler_file("mine"))
     cluster["cp1"].facts = {"process": {**cluster["cp1"].process(), "healthy": False}}
     assert plan(cluster, {"schedulerName": "mine", "state": "absent"}).removed == ["mine"]
+
+
+def test_the_summary_names_the_profiles_that_are_added_changed_and_removed(cluster: ControlPlane) -> None:
+    cluster.carry_out(plan(cluster, "same", "tuned", "old"))
+    tuned = {"schedulerName": "tuned", "preset": "pack"}
+    planned = plan(cluster, "same", tuned, {"schedulerName": "old", "state": "absent"}, "new", "newer")
+    assert summary.plan_lines(planned)[:-1] == [
+        "Would add the profiles new, newer.",
+        "Would change the profile tuned.",
+        "Would remove the profile old.",
+    ]
+    cluster.carry_out(planned)
+    back = plan_restore(cluster.views(restoring=True))
+    assert (back.added, back.changed, back.removed) == (["old"], ["tuned"], ["new", "newer"])

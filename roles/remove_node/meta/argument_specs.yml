@@ -24,6 +24,7 @@ argument_specs:
         type: str
         default: 360s
       drain_discard_data:
-        description: Drain pods that keep data in an emptyDir, or that have no owner, although that loses them.
+        description: >-
+          Go ahead although that loses pods that have no owner, data in an emptyDir, or the node's local volumes.
         type: bool
         default: false

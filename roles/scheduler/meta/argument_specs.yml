@@ -40,7 +40,7 @@ argument_specs:
         type: bool
         default: false
       scheduler_force:
-        description: Remove a profile even though workloads name it.
+        description: Remove a profile even though workloads name it, or keep one that can place no pod today.
         type: bool
         default: false
       scheduler_timeout:
