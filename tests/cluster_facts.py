@@ -175,6 +175,7 @@ class ControlPlane:
             "process": machine.process(),
             "log": "    its last words",
             "pending": next((change for change, journal in machine.journals.items() if not journal["committed"]), None),
+            "proof_before": (self.record or {}).get("proved_by"),
             "backups": copy.deepcopy(machine.journals),
             "cluster": cluster,
             **machine.facts,

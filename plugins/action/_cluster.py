@@ -28,6 +28,7 @@ class ActionModule(LockingSteps):
         **dict.fromkeys(("plan", "listen", "reach", "compare", "begin"), "No host was changed."),
         **dict.fromkeys(("prepare", "join", "verify", "conclude"), _HALF_DONE),
     }
+    after_failure = ("stop_listening", "unlock")
 
     @functools.cached_property
     def plan(self) -> dict[str, Any]:
@@ -119,7 +120,7 @@ class ActionModule(LockingSteps):
                 lines.append(f"{host}: would {'; '.join(changes)}.")
         lines += [f"Would {change}." for change in self.state.load("cluster/addons", [])]
         self.summarize(*lines or ["No node's files, labels or taints would change."])
-        self.handover.save("not_joined", new)
+        self.handover.save("absent/cluster", new)
         self.finish_early()
         return {"changed": bool(lines)}
 
@@ -172,7 +173,7 @@ class ActionModule(LockingSteps):
         invitation, control_plane = self.state.load("cluster/invitation"), self.target.node(self.host).control_plane
         # etcd takes one new member at a time.
         with self.state.turn("etcd") if control_plane else contextlib.nullcontext():
-            if control_plane and self.state.load("has_failed"):
+            if control_plane and self.state.load("failed_task"):
                 return {"skipped": True}
             self.say(f"{self.host}: running kubeadm join")
             self.call(

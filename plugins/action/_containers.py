@@ -55,7 +55,7 @@ class ActionModule(Steps):
             # Without its balancer no node reaches the API server.
             is_cut_off = balancer_name(target.name) in provision.idle
             self.handover.save(
-                "not_running", [n.name for n in target.nodes] if is_cut_off else missing + provision.idle
+                "absent/container_nodes", [n.name for n in target.nodes] if is_cut_off else missing + provision.idle
             )
             self.finish_early()
             return {"changed": bool(new or provision.idle)}

@@ -34,7 +34,7 @@ class ActionModule(Steps):
 
     def _check_request(self, hosts: Iterable[str] = ()) -> None:
         strategy = str(self._task.get_play().strategy)
-        if strategy.endswith(("free", "host_pinned")):
+        if strategy.endswith(("free", "host_pinned")) and len(self.play_hosts) > 1:
             raise StowageError(f"This play's strategy is {strategy}. Stowage's roles need `strategy: linear`.")
         known, extra = known_names(), self._task.get_variable_manager().extra_vars
         names = {*self.task_vars, *(name for host in hosts for name in self.task_vars["hostvars"][host])}
@@ -57,7 +57,7 @@ class ActionModule(Steps):
         whole, empty_on_purpose = playbook not in _CONTROL_PLANE_ONLY, "_stowage_no_inventory" in self.task_vars
         target = find_target(playbook, whole, groups, sources, empty_on_purpose, self.vars, self.vars_of)
         display.display(f"Stowage {playbook}{' (check mode)' * self.check_mode} acts on {target}.")
-        return Found.of(target, whole, self.vars)
+        return Found.of(target, whole, self.vars, self.task_vars["hostvars"][self.task_vars["inventory_hostname"]])
 
     def step_find(self) -> Result:
         playbook, earlier, run = self.args["playbook"], _role_target.recall(), RunState("run")
@@ -126,14 +126,25 @@ class ActionModule(Steps):
         return None
 
     def _target_of(self, role: str) -> Target:
-        found = _role_target.choose(_role_target.recall(), self.play_hosts, self.task_vars["groups"], self.vars)
-        return (found if found and (found.whole or role in _CONTROL_PLANE_ONLY) else self._find(role)).target
+        earlier, hosts = _role_target.recall(), set(self.play_hosts)
+        explicit = {*self._task.get_play().get_vars(), *self._task.get_vars()}
+        found = _role_target.choose(earlier, hosts, self.task_vars["groups"], self.vars, explicit)
+        if not found or not (found.whole or role in _CONTROL_PLANE_ONLY):
+            found = self._find(role)
+        for other in earlier if not found.has_any(hosts) else ():
+            if other.has_any(hosts) and not _role_target.is_same_cluster(other.target, found.target):
+                raise StowageError(
+                    f"This play's hosts are nodes of {other.target}, but its variables name {found.target}. "
+                    "Correct `hosts` or cluster_name."
+                )
+        return found.target
 
     def _absent(self, role: str) -> list[str]:
         """In check mode, the nodes that an earlier role would have created, started or joined."""
+        self.handover.forget(f"absent/{role}")
         if not self.check_mode or role == "container_nodes":
             return []
-        return [*self.handover.load("not_running", []), *(self.handover.load("not_joined", []) * (role != "cluster"))]
+        return [*self.handover.load("absent/container_nodes", []), *self.handover.load("absent/cluster", [])]
 
     def step_begin_alone(self) -> Result:
         """The same for a role that acts on no cluster."""

@@ -9,7 +9,7 @@ from typing import Any
 from ..module_utils._errors import StowageError
 from ..module_utils._files import digest
 from ..plugin_utils._presets import caveats
-from ..plugin_utils._rollout import audit, election, planner, proof, restore, summary
+from ..plugin_utils._rollout import audit, election, planner, restore, summary
 from ..plugin_utils._rollout.cluster_configuration import location_in, pointed_at
 from ..plugin_utils._rollout.location import Location, Mount
 from ..plugin_utils._rollout.orders import orders
@@ -23,6 +23,7 @@ _UNTOUCHED = "The scheduler was not changed."
 
 class ActionModule(SchedulerSteps):
     aftermath = dict.fromkeys(("begin", "read", "plan", "vet"), _UNTOUCHED)
+    after_failure = ("quote", "list_undo", "undo", "fail", "settle")
 
     @property
     def orders(self) -> dict[str, Any]:
@@ -77,10 +78,7 @@ class ActionModule(SchedulerSteps):
                 "The plan is not the one that was approved in scheduler_plan_digest. The cluster or the wanted "
                 "profiles have changed since. Review it again with --check --diff, and without that variable."
             )
-        problems = audit.lease_faults(views, complete=True) if not plan.order else []
-        if any(node.restarts for node in plan.nodes):
-            problems = election.restart_problems(elections(views))
-        if problems:
+        if problems := audit.lease_problems(views, any(node.restarts for node in plan.nodes)):
             raise StowageError("\n".join(problems))
         self.warn(*election.warnings(elections(views)))
         work = orders(plan, self.me["id"], self.vars["scheduler_timeout"])
@@ -123,8 +121,6 @@ class ActionModule(SchedulerSteps):
         return None
 
     def step_apply(self) -> Result:
-        if self.state.load("has_failed"):
-            return {"skipped": True}
         mine = self.orders["nodes"][self.host]
         doing = "restarting kube-scheduler with the new configuration" if mine["interim"] else "writing the file"
         self.say(f"{self.host}: {doing}")
@@ -133,17 +129,13 @@ class ActionModule(SchedulerSteps):
         return {"changed": True}
 
     def step_prove(self) -> Result:
-        if self.check_mode or not self._is_operator or self.state.load("has_failed"):
+        if self.check_mode or not self._is_operator:
             return {"skipped": True}
         work, timeout = self.orders, self.vars["scheduler_probe_timeout"]
         self.say(f"Proving {', '.join(work['profiles'])} with probe pods")
-        namespace = self.vars["scheduler_probe_namespace"]
         self.state.save("scheduler/unproved", True)
-        answers = self.call(
-            "prove", me=self.me, namespace=namespace, profiles=work["profiles"], timeout=timeout, deadline=timeout + 120
-        )
+        found = self.prove(work["profiles"], self.state.load("scheduler/named", []), timeout)
         self.state.save("scheduler/unproved", False)
-        found = proof.review(answers, self.state.load("scheduler/named", []))
         if found.problems and not self.vars["scheduler_force"]:
             advice = "If that is meant, as for nodes that are yet to come, set scheduler_force=true."
             raise StowageError("\n".join([*found.problems, advice]))
@@ -175,11 +167,10 @@ class ActionModule(SchedulerSteps):
         if self.state.load("scheduler/unproved"):
             with contextlib.suppress(StowageError):
                 said = self.call("leader_log", lease=work["lease"], deadline=30)
-                holder = said["holder"].rpartition("_")[0]
                 if said["log"]:
                     self.add_errors(f"{self.host}: kube-scheduler logged:\n{said['log']}")
-                elif holder not in [view.facts["hostname"] for view in self.surveyed()[0]]:
-                    self.add_errors(election.stranger(holder, work["lease"]))
+                elif problem := audit.stranger(self.surveyed()[0], said["holder"]):
+                    self.add_errors(problem)
         with contextlib.suppress(StowageError), self.state.turn("retract"):  # Another node may manage it.
             if texts := self.state.load("scheduler/persisting"):
                 self._retract(work["last_record"], texts["old"], texts["new"])
@@ -224,7 +215,7 @@ class ActionModule(SchedulerSteps):
         aftermath = summary.aftermath(self.state.load("hosts"), undone, stuck, edited) or _UNTOUCHED
         self.report.set_aftermath(aftermath)
         self.summarize(rolled_back=undone)
-        if not self.state.load("has_failed"):
+        if not self.state.load("failed_task"):
             self.add_errors(self.args["failure"])
         return {"failed": True, "msg": aftermath}
 

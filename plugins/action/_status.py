@@ -59,5 +59,5 @@ class ActionModule(SchedulerSteps):
             self.warn(f"Another run is at work: {holder}.")
         if faults:
             raise StowageError("\n".join(faults))
-        self.summarize(f"The scheduler is sound, with {count(len(warnings), 'warning')}." if warnings else "No faults.")
+        self.summarize(f"{count(len(warnings), 'warning')}, and no fault." if warnings else "No faults.")
         return None

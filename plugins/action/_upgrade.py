@@ -8,7 +8,7 @@ from typing import Any
 from ..module_utils._errors import StowageError
 from ..plugin_utils._cluster import access, delivery
 from ..plugin_utils._remote import UnreachableError
-from ..plugin_utils._rollout import election, planner, proof, summary
+from ..plugin_utils._rollout import audit, election, planner, summary
 from ..plugin_utils._rollout.view import elections
 from ..plugin_utils._scheduler_steps import SchedulerSteps
 from ..plugin_utils._sources import source
@@ -91,7 +91,7 @@ class ActionModule(SchedulerSteps):
             raise StowageError("\n".join(problems))
         nodes = [UpgradeNode(node.name, node.control_plane, facts) for node, facts in surveys.items()]
         plan = make_plan(self, nodes, views, overview)
-        if plan["batches"] and (problems := election.restart_problems(elections(views))):
+        if plan["batches"] and (problems := audit.lease_problems(views, restarts=True)):
             raise StowageError("\n".join(problems))
         self.warn(*election.warnings(elections(views)))
         for host, node in plan.pop("nodes").items():
@@ -248,13 +248,7 @@ class ActionModule(SchedulerSteps):
         if plan["batches"] and self.state.load("upgrade/overview")["dns_ready"]:
             seconds = self.vars["cluster_timeout"]
             self.call("wait_for_dns", me=self.me, seconds=seconds, deadline=seconds + 300)
-        options = {
-            "namespace": self.vars["scheduler_probe_namespace"],
-            "timeout": max(60, self.vars["scheduler_probe_timeout"]),
-        }
-        found = proof.review(
-            self.call("prove", module="_scheduler", me=self.me, profiles=plan["profiles"], deadline=600, **options), ()
-        )
+        found = self.prove(plan["profiles"], (), max(60, self.vars["scheduler_probe_timeout"]))
         if found.problems:
             raise StowageError("\n".join(found.problems))
         self.warn(*found.warnings)

@@ -11,7 +11,8 @@ description:
   - It uses the kubeconfig and the kubectl in the cluster's folder, so it works for clusters that C(site.yml) built
     from this controller.
   - Where container addresses cannot be reached, it publishes the port on 127.0.0.1 first. With C(--check) it
-    publishes nothing, and gives the container address instead.
+    publishes nothing, and gives the container address instead. Ansible does not tell a lookup of a play's or a task's
+    own C(check_mode), so that alone does not stop it.
 author: The Stowage maintainers
 options:
   _terms:

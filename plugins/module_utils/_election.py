@@ -163,9 +163,10 @@ def election(api: Api, control_plane: Sequence[str]) -> Election:
     lease, enabled = lease_of(loaded), (loaded or {}).get("leaderelection", {}).get("leaderelect", True)
     others = other_schedulers(api, lease, control_plane)
     holder = poll(lambda: lease.holder(api), HANDOVER_SECONDS if loaded and enabled else 0, 0.5)
-    leads = holder.rpartition("_")[0] == socket.gethostname()
-    if leads and any(not other["hostname"] for other in others):  # Such a pod may have this node's host name too.
-        leads = process is not None and scheduler.is_leader(process) is not False
+    # The host name in the lease may be an old one of this node, or be shared by a pod on the node's network.
+    says, signed = process and scheduler.is_leader(process), holder.rpartition("_")[0] == socket.gethostname()
+    may_be_shared = any(not other["hostname"] for other in others) and (not process or says is False)
+    leads = bool(says or (signed and not may_be_shared))
     return {"lease": list(lease), "enabled": enabled, "holder": holder, "leads": leads, "others": others}
 
 

@@ -6,13 +6,21 @@ import base64
 import os
 import stat
 from pathlib import Path
-from typing import Any, Dict
+from typing import Any, Dict, TypedDict
 
+from . import _scheduler_process as scheduler
 from ._files import STATE, digest, is_disk_full, load_record, overwrite, read, save_record, write
 
 Journal = Dict[str, Any]
 FOLDER = STATE / "scheduler-backups"
 _KEPT = 5
+
+
+class Write(TypedDict):
+    """Contents in base64. None stands for no file."""
+
+    found: str | None
+    wrote: list[str | None]
 
 
 def _path(change: str) -> Path:
@@ -75,21 +83,30 @@ def decoded(text: str | None) -> bytes | None:
     return None if text is None else base64.b64decode(text)
 
 
-def writes_to(journal: Journal, path: str) -> list[dict[str, Any]]:
-    """For each run that has worked on this change, what it `found` in the file and which versions it `wrote`."""
-    if path in journal.get("writes", {}) or path not in journal["before"]:
-        return list(journal.get("writes", {}).get(path, []))
-    # A journal that has only the digest of what was written.
-    saved, now = journal["before"][path], read(path)
-    known = [journal["interim"]] if journal["interim"] else []
-    if digest(now) == journal["after"][path]:
-        known.append(encoded(now))
-    return [{"found": saved and saved["content"], "wrote": known}]
+def writes(journal: Journal) -> list[dict[str, Write]]:
+    """For each run that has worked on this change, oldest first, what it did to each file."""
+    if "writes" in journal or not journal["before"]:
+        return list(journal.get("writes", []))
+    # This journal has only the digests of what was written.
+    found: dict[str, Write] = {}
+    for path, saved in journal["before"].items():
+        now = read(path)
+        known = [journal["interim"]] if journal["interim"] and path == scheduler.MANIFEST else []
+        known += [encoded(now)] if digest(now) == journal["after"][path] else []
+        found[path] = {"found": saved and saved["content"], "wrote": known}
+    return [found]
 
 
-def note_write(journal: Journal, path: str, versions: list[str | None]) -> None:
-    """The last of VERSIONS is to stay. None stands for no file."""
-    entry = {"found": encoded(read(path)), "wrote": versions}
-    journal["writes"] = {**journal.get("writes", {}), path: [*writes_to(journal, path), entry]}
-    journal["before"].setdefault(path, snapshot(path))
-    journal["after"][path] = digest(decoded(versions[-1]))
+def note_writes(journal: Journal, files: dict[str, str | None], interim: str | None) -> None:
+    """Before a run writes FILES, and INTERIM on the way to the manifest."""
+    run: dict[str, Write] = {
+        path: {
+            "found": encoded(read(path)),
+            "wrote": [interim, text] if interim and path == scheduler.MANIFEST else [text],
+        }
+        for path, text in files.items()
+    }
+    journal["writes"] = [*writes(journal), run]
+    for path, text in files.items():
+        journal["before"].setdefault(path, snapshot(path))
+        journal["after"][path] = digest(decoded(text))

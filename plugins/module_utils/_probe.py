@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import secrets
 import time
 from typing import Any, Sequence, TypedDict
@@ -14,8 +15,6 @@ from ._system import poll
 _LABEL = "stowage.kubeadm/probe"
 _LEFTOVER_SECONDS = 600
 _RETRY_SECONDS = 5
-# The scheduler gives its reasons as text alone. These mean that a node would do, if it had room.
-_NO_ROOM = ("Too many pods", "Insufficient ", "no nodes available")
 
 
 class Answer(TypedDict):
@@ -87,6 +86,12 @@ def verdict(found: dict[str, Any] | None) -> tuple[bool, str]:
     return False, f"{reason}: {message}" if scheduled else "no scheduler looked at its probe pod"
 
 
+def is_full(message: str) -> bool:
+    """Whether lack of room is the scheduler's only reason, for every node. It gives its reasons as text alone."""
+    reasons = message.partition("nodes are available: ")[2].partition(". ")[0].split(", ")
+    return "no nodes available" in message or all(re.match(r"\d+ (Too many pods|Insufficient )", r) for r in reasons)
+
+
 def prove(api: Api, namespace: str, profiles: Sequence[str], run: str, seconds: float) -> dict[str, Answer]:
     """Return how each profile answered, or raise if one did not. The pods are removed either way."""
     pods = f"/api/v1/namespaces/{namespace}/pods"
@@ -111,7 +116,7 @@ def prove(api: Api, namespace: str, profiles: Sequence[str], run: str, seconds: 
         if 0 < len(bound) < len(names):
             poll(lambda: all_served() and len(bound) == len(names), _RETRY_SECONDS, 0.1)
         return {
-            profile: {"how": how, "bound": profile in bound, "no_room": any(reason in how for reason in _NO_ROOM)}
+            profile: {"how": how, "bound": profile in bound, "no_room": is_full(how)}
             for profile, (_, how) in verdicts.items()
         }
     finally:

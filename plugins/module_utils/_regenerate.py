@@ -83,6 +83,11 @@ def _copy_files(source: Path, copy: Path, pattern: str) -> None:
         shutil.copyfile(path, copy / path.name)
 
 
+def _not_copied(folder: str, names: list[str]) -> list[str]:
+    """Old backups, the manifests, and sockets such as Konnectivity's."""
+    return [name for name in names if name in ("tmp", MANIFESTS.name) or Path(folder, name).is_socket()]
+
+
 @reads
 def regenerate(config: str | None, patches: dict[str, str], proxies: dict[str, str]) -> dict[str, str]:
     """By path. CONFIG is given for a control-plane node.
@@ -93,7 +98,7 @@ def regenerate(config: str | None, patches: dict[str, str], proxies: dict[str, s
         folder, root = Path(name), MANIFESTS.parent
         # All of /etc/kubernetes, since kubeadm also keeps backups and renews files there.
         stand_ins = {root: folder / "etc", KUBELET: folder / "kubelet"}
-        shutil.copytree(root, folder / "etc", symlinks=True, ignore=shutil.ignore_patterns("tmp", MANIFESTS.name))
+        shutil.copytree(root, folder / "etc", symlinks=True, ignore=_not_copied)
         _copy_files(MANIFESTS, folder / "etc/manifests", "*")
         _copy_files(KUBELET / "pki", folder / "kubelet/pki", "*")
         for pattern in ("*.yaml", "*.env"):

@@ -12,7 +12,7 @@ from . import _journal
 from . import _scheduler_process as scheduler
 from ._errors import StowageError
 from ._files import is_disk_full, read
-from ._journal import Journal, decoded
+from ._journal import Journal, Write, decoded
 from ._revert import revert
 from ._scheduler_restart import EditedError, swap_manifest, wait_until_serving
 
@@ -27,8 +27,13 @@ class Rollback(NamedTuple):
     conflicts: list[str]
 
 
-def _without(found: bytes | None, wrote: list[bytes | None], current: bytes | None) -> bytes | None:
+def _versions(write: Write) -> list[bytes | None]:
+    return [decoded(write["found"]), *map(decoded, write["wrote"])]
+
+
+def _without(write: Write, current: bytes | None) -> bytes | None:
     """CURRENT less one run's write. A file that we made and somebody has edited stays, although nothing loads it."""
+    found, *wrote = _versions(write)
     if current == found or current in wrote:
         return found
     if found is None:
@@ -40,24 +45,24 @@ def _without(found: bytes | None, wrote: list[bytes | None], current: bytes | No
 
 
 def plan_rollback(journal: Journal) -> Rollback:
-    plan = Rollback({}, [], [], [])
-    for path, saved in journal["before"].items():
-        writes = [
-            (decoded(each["found"]), [*map(decoded, each["wrote"])]) for each in _journal.writes_to(journal, path)
-        ]
-        content = read(path)
-        if content not in (writes[-1][0], *writes[-1][1]):
-            plan.edited.append(path)
-        try:
-            for found, wrote in reversed(writes):
-                content = _without(found, wrote, content)
-        except ValueError:
-            plan.conflicts.append(path)
-            continue
-        plan.files[path] = content
-        if content != decoded(saved and saved["content"]):
-            plan.kept.append(path)
-    return plan
+    """Runs are taken back newest first, as far as that goes: a manifest and its file must stay in step."""
+    runs, files = _journal.writes(journal), {path: read(path) for path in journal["before"]}
+    latest = {path: write for run in runs for path, write in run.items()}
+    edited = [path for path, write in latest.items() if files[path] not in _versions(write)]
+    for run in reversed(runs):
+        earlier = {}
+        for path, write in run.items():
+            with contextlib.suppress(ValueError):
+                earlier[path] = _without(write, files[path])
+        conflicts = [path for path in run if path not in earlier]
+        if conflicts == [scheduler.MANIFEST]:  # A file that it loaded before the run too can go back without it.
+            manifest = decoded(run[scheduler.MANIFEST]["found"]) or b""
+            files.update({path: old for path, old in earlier.items() if old and Path(path).name.encode() in manifest})
+        if conflicts:
+            return Rollback(files, edited, [], conflicts)
+        files.update(earlier)
+    kept = [path for path, saved in journal["before"].items() if files[path] != decoded(saved and saved["content"])]
+    return Rollback(files, edited, kept, [])
 
 
 def _put_manifest_back(journal: Journal, content: bytes, edited: bool) -> set[int]:
@@ -73,7 +78,7 @@ def _put_manifest_back(journal: Journal, content: bytes, edited: bool) -> set[in
 
 
 def roll_back(journal: Journal) -> None:
-    """Where there is a conflict the manifest and the journal stay, so that a restore or a later run can go on."""
+    """Where there is a conflict the journal stays, so that a restore or a later run can go on."""
     plan, process = plan_rollback(journal), scheduler.find()
     manifest = plan.files.pop(scheduler.MANIFEST, None)
     runs_our_file = False
@@ -83,7 +88,7 @@ def roll_back(journal: Journal) -> None:
                 runs_our_file |= process.started > os.stat(path).st_ctime or path in plan.edited
             _journal.put_back(path, content, journal["before"][path])
     stale = None
-    if manifest and manifest != read(scheduler.MANIFEST) and not plan.conflicts:
+    if manifest and manifest != read(scheduler.MANIFEST):
         try:
             stale = _put_manifest_back(journal, manifest, scheduler.MANIFEST in plan.edited)
         except EditedError:
@@ -93,9 +98,9 @@ def roll_back(journal: Journal) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.kill(process.pid, signal.SIGTERM)
         stale = {process.pid}
+    for path in (path for path, content in plan.files.items() if content is None):
+        Path(path).unlink(missing_ok=True)  # Only now: the manifest that was just replaced mounted it.
     if not plan.conflicts:
-        for path in (path for path, content in plan.files.items() if content is None):
-            Path(path).unlink(missing_ok=True)  # Only now: the manifest that was just replaced mounted it.
         _journal.discard(journal)
     if stale is not None and journal["was_up"]:
         try:

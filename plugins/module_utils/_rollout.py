@@ -23,9 +23,12 @@ def rehearse(removed: list[str], namespace: str, old: str, new: str) -> dict[str
 
 
 @writes
-def prove(me: dict[str, Any], namespace: str, profiles: list[str], timeout: float) -> dict[str, _probe.Answer]:
+def prove(me: dict[str, Any], namespace: str, profiles: list[str], timeout: float, lease: list[str]) -> dict[str, Any]:
+    """The probes' `answers`, and the `holder` of the lease, who must have given them."""
+    api = Api()
     with _lock.renewed(me):
-        return _probe.prove(Api(), namespace, profiles, me["id"], timeout)
+        answers = _probe.prove(api, namespace, profiles, me["id"], timeout)
+        return {"answers": answers, "holder": _election.Lease(*lease).holder(api)}
 
 
 @writes

@@ -119,6 +119,7 @@ def survey(paths: list[str], backups: bool) -> dict[str, Any]:
         "process": _process(),
         "log": scheduler.last_words(scheduler.logs()),
         "pending": pending and pending["change"],
+        "proof_before": pending and pending["proof_before"],
         "backups": {journal["change"]: journal for journal in _journal.every()} if backups else {},
     }
     try:

@@ -58,9 +58,7 @@ def apply(me: dict[str, Any], change: dict[str, Any]) -> None:
     _lock.confirm(api, me)
     _check_unchanged(change["expected"])
     journal = _journal.pending() or {"change": change["id"], "before": {}, "after": {}, "was_up": change["was_up"]}
-    for path, content in change["files"].items():
-        interim = [change["interim"]] if path == scheduler.MANIFEST else []
-        _journal.note_write(journal, path, [*interim, content])
+    _journal.note_writes(journal, change["files"], change["interim"])
     journal.update(
         committed=False,
         run=me["id"],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Collection
 from typing import Any
 
 from ..module_utils._errors import StowageError
@@ -14,6 +15,7 @@ from ._steps import Steps
 class LockingSteps(Steps):
     #: How long the lock lasts without being renewed, where that is not the usual time.
     lock_seconds = 0
+    after_failure: Collection[str] = ("unlock",)
 
     @property
     def me(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from ._run_state import RunState
 from ._target import Target
 
 _TEXTS = ("errors", "summary", "warnings", "approval")
+_DEEDS = ("removed", "loaded")
 
 
 class Report:
@@ -37,13 +38,17 @@ class Report:
         if starts or (delivered and is_new):
             self.start("playbook", check_mode)
         elif delivered:
-            for key in (*_TEXTS, "aftermath", "delivered"):
+            for key in (*_TEXTS, "aftermath", "delivered", "real"):
                 self._state.forget(key)
         elif is_new and target:
             self._state.forget("fields")
             self.add_summary([f"Then, on {target}:"])
         self._state.update("fields", **{role: {}})
         self._state.save("role", role)
+        self._state.update("dry", **{role: check_mode})
+        if not check_mode:
+            self._state.save("real", True)
+        self._state.update("header", check_mode=not self._state.load("real"))
         if target:
             self.name_cluster(target)
         return bool(starts or (delivered and is_new))
@@ -76,8 +81,15 @@ class Report:
         self._state.save("aftermath", text)
 
     def _fields(self) -> dict[str, Any]:
-        found = {name: value for own in self._state.load("fields", {}).values() for name, value in own.items()}
-        return {"format_version": FORMAT_VERSION, **self._state.load("header", {}), **found}
+        """It is a dry run's report only if every role's was. In any other, nothing may pass for done that was not."""
+        header, dry = self._state.load("header", {}), self._state.load("dry", {})
+        found = {
+            name: value
+            for role, own in self._state.load("fields", {}).items()
+            for name, value in own.items()
+            if name not in _DEEDS or header["check_mode"] or not dry.get(role)
+        }
+        return {"format_version": FORMAT_VERSION, **header, **found}
 
     def unfinished(self) -> dict[str, Any]:
         """This stands until the end, so that a run that is killed leaves no earlier run's success in the file."""

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ._run_state import RunState
 from ._target import Target
-from ._variables import Variables
+from ._variables import Variables, plain
 
 _GROUPS = ("control_plane_group", "worker_group")
 
@@ -19,20 +19,28 @@ class Found:
     target: Target
     #: Whether it has the workers too.
     whole: bool
-    groups: Mapping[str, str]
+    #: By variable, the values that do not name another cluster: its own, and the inventory's if its play overrode that.
+    settings: Mapping[str, Sequence[object]]
 
     @classmethod
-    def of(cls, target: Target, whole: bool, variables: Variables) -> Found:
-        return cls(target, whole or not target.inventory, {name: variables[name] for name in _GROUPS})
+    def of(cls, target: Target, whole: bool, variables: Variables, inventory: Mapping[str, object]) -> Found:
+        own = {name: variables[name] for name in (_GROUPS if target.inventory else ())} | {"cluster_name": target.name}
+        settings = {name: [value, plain(inventory.get(name))] for name, value in own.items()}
+        return cls(target, whole or not target.inventory, settings)
 
-    def agrees_with(self, variables: Variables) -> bool:
-        own = {**(self.groups if self.target.inventory else {}), "cluster_name": self.target.name}
-        return all(variables.given(name) in (None, value) for name, value in own.items())
+    def agrees_with(self, variables: Variables, explicit: Collection[str]) -> bool:
+        return all(
+            variables.given(name) in (None, *(values[:1] if name in explicit else values))
+            for name, values in self.settings.items()
+        )
+
+    def has_any(self, hosts: Collection[str]) -> bool:
+        return any(node.name in hosts for node in self.target.nodes)
 
 
 def recall() -> list[Found]:
     saved = RunState("run").load("found", [])
-    return [Found(Target.from_data(each["target"]), each["whole"], each["groups"]) for each in saved]
+    return [Found(Target.from_data(each["target"]), each["whole"], each["settings"]) for each in saved]
 
 
 def remember(found: Sequence[Found]) -> None:
@@ -50,12 +58,19 @@ def forget_node(name: str) -> None:
 
 
 def choose(
-    found: Sequence[Found], play_hosts: Collection[str], groups: Mapping[str, Sequence[str]], variables: Variables
+    found: Sequence[Found],
+    hosts: set[str],
+    groups: Mapping[str, Sequence[str]],
+    variables: Variables,
+    explicit: Collection[str] = (),
 ) -> Found | None:
-    """The latest that the play is about, or None if its own hosts and variables must tell."""
-    hosts, fitting = set(play_hosts), [each for each in reversed(found) if each.agrees_with(variables)]
+    """The latest that the play on HOSTS is about, or None if its own hosts and variables must tell.
+
+    EXPLICIT are the variables that the play itself sets.
+    """
+    fitting = [each for each in reversed(found) if each.agrees_with(variables, explicit)]
     for each in fitting:
-        if hosts & {node.name for node in each.target.nodes}:
+        if each.has_any(hosts):
             return each
     # Some roles need no connection, and may run on any host. But another control plane is another cluster.
     return None if hosts & set(groups.get(variables["control_plane_group"], ())) else next(iter(fitting), None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from ..module_utils._errors import StowageError
@@ -11,11 +11,11 @@ from ..module_utils._lock import refusal
 from ._config import MAX_BYTES
 from ._locking_steps import LockingSteps
 from ._merge import Wish, make_wish
-from ._rollout import staleness
+from ._rollout import audit, proof, staleness
 from ._rollout.cluster_configuration import location_in
 from ._rollout.fitness import cluster_problems, node_problems, sort_surveys
 from ._rollout.location import DEFAULT_LOCATION
-from ._rollout.view import View
+from ._rollout.view import View, elections
 from ._run_identity import is_dead
 from ._steps import Steps
 
@@ -102,3 +102,12 @@ class SchedulerSteps(LockingSteps):
         # Nodes are told of one holder of the lock a second apart.
         held = [problem for problem in problems if problem.startswith("Another run holds")]
         return views, held[:1] or list(dict.fromkeys(problems))
+
+    def prove(self, profiles: Sequence[str], named: Collection[str], timeout: int) -> proof.Proof:
+        """Send a probe pod to each profile. Another scheduler's answers prove nothing of ours."""
+        views, namespace = self.surveyed()[0], self.vars["scheduler_probe_namespace"]
+        options = {"namespace": namespace, "timeout": timeout, "lease": elections(views)[0]["lease"]}
+        said = self.call("prove", module="_scheduler", me=self.me, profiles=profiles, deadline=timeout + 120, **options)
+        if problem := audit.stranger(views, said["holder"]):
+            raise StowageError(problem)
+        return proof.review(said["answers"], named)

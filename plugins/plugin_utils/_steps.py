@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,8 @@ class Steps(ActionBase):  # type: ignore[misc]
     module = ""
     #: What a failure of a step leaves behind, and what to do about it, by step.
     aftermath: Mapping[str, str] = {}
+    #: The steps that still run once one has failed. With `ignore_errors`, Ansible would go on with the others too.
+    after_failure: Collection[str] = ()
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result: dict[str, Any] = {"changed": False, **super().run(tmp, task_vars)}
@@ -52,6 +54,9 @@ class Steps(ActionBase):  # type: ignore[misc]
             if step in self.aftermath:
                 self.report.set_aftermath(self.aftermath[step])
             result |= {"failed": True, "msg": hide_url_secrets(str(error))}
+        except Exception:
+            self.state.save("failed_task", self._task._uuid)
+            raise
         if result["changed"]:
             self.report.note_change()
         if "remote" in vars(self) and self.remote.facts and not self._task.delegate_to:
@@ -62,6 +67,11 @@ class Steps(ActionBase):  # type: ignore[misc]
         """A play may have more hosts than its role is for."""
         if self.state.load("finished") is None:
             raise StowageError("The role's first task has not run. Run a role whole, with no --start-at-task.")
+        if (
+            self.state.load("failed_task") not in (None, self._task._uuid)
+            and self.args["step"] not in self.after_failure
+        ):
+            return False
         return not self.state.load("finished") and (self._task.run_once or self.host in self.state.load("hosts"))
 
     def vars_of(self, host: str) -> Variables:
@@ -70,7 +80,10 @@ class Steps(ActionBase):  # type: ignore[misc]
             manager = self._task.get_variable_manager()
             found = manager._inventory.get_host(host) or manager._inventory.get_host("localhost")
             theirs = manager.get_vars(play=self._task.get_play(), host=found, task=self._task)
-            self._others[host] = _variables(self._templar.copy_with_new_env(available_variables=theirs), theirs)
+            templar = self._templar.copy_with_new_env(available_variables=theirs)
+            # For a host that is not in the play, the play's variables may be made of facts that only this host has.
+            fallback = None if host in self.task_vars["ansible_play_hosts_all"] else self._templar
+            self._others[host] = _variables(templar, theirs, fallback)
         return self._others[host]
 
     @functools.cached_property
@@ -116,7 +129,7 @@ class Steps(ActionBase):  # type: ignore[misc]
         self.report.warn(*warnings)
 
     def add_errors(self, *errors: str) -> None:
-        self.state.save("has_failed", True)
+        self.state.save("failed_task", self._task._uuid)
         self.report.add_errors(*errors)
 
     def finish_early(self) -> None:
@@ -132,11 +145,13 @@ class Steps(ActionBase):  # type: ignore[misc]
         return self.remote.call(module or self.module, operation, arguments, deadline)
 
 
-def _variables(templar: Any, available: Mapping[str, Any]) -> Variables:
+def _variables(templar: Any, available: Mapping[str, Any], fallback: Any = None) -> Variables:
     def look_up(name: str) -> object:
         try:
             return plain(templar.template(available[name])) if name in available else None
         except AnsibleError as error:
+            if fallback:
+                return _variables(fallback, available).raw(name)
             raise StowageError(f"Could not work out the variable {name}: {error}") from error
 
     return Variables(look_up)

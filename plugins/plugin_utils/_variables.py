@@ -55,6 +55,9 @@ class Variables:
         """LOOK_UP returns a variable's templated value, or None if it is not set."""
         self._look_up = look_up
 
+    def raw(self, name: str) -> object:
+        return self._look_up(name)
+
     def given(self, name: str) -> Any:
         """The value that the user set, or None."""
         option = {key: value for key, value in _options()[name].items() if key in ("type", "elements", "choices")}

@@ -213,6 +213,7 @@ def test_a_rollback_leaves_a_file_in_which_a_colleague_has_edited_our_own_lines(
     assert "127.0.0.1:2/" in inside(node, "cat", CONFIG)
     assert run.report["rolled_back"] == []
     assert "scheduler_restore=true" in run.error
+    assert "no run has proved or taken back" in refused("status", cluster.inventory).error
     assert "edited since" in play("scheduler", cluster.inventory, scheduler_restore=True).summary
     assert inside(node, "cat", CONFIG) == config_text()
 

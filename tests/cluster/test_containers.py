@@ -8,6 +8,7 @@ from support import runner
 from support.built import NEW, OLD, OnContainers
 from support.dry_run import PLAYBOOKS, requests
 from support.kube import PACK, budget, deployment, etcd_members, inside, pod, pod_spec, rival, service, sh
+from support.local import docker_state
 from support.observe import unchanged
 
 FREE = {"ANSIBLE_STRATEGY": "free"}
@@ -45,6 +46,37 @@ def test_a_dry_run_changes_nothing(cluster, playbook, tmp_path):
     with cluster.kube.having(service("dry", "dry", "NodePort")), unchanged(cluster.nodes, cluster.kube):
         for variables, said in wanted:
             assert said in cluster.play(playbook, options="--check --diff", **variables).summary
+
+
+def test_a_dry_run_leaves_a_stopped_node_stopped(cluster):
+    *running, worker = cluster.nodes
+    sh("docker", "stop", worker)
+    try:
+        before = docker_state(), cluster.labelled("ps")
+        assert "Would start 1 container" in cluster.play("start", options="--check").summary
+        assert f"Would start {worker}" in cluster.play("site", options="--check").summary
+        assert (docker_state(), cluster.labelled("ps"), cluster.nodes) == (*before, running)
+    finally:
+        cluster.play("start")
+
+
+def test_a_refusal_stands_when_errors_are_ignored(cluster, tmp_path):
+    removal = ("all", {"stowage_node": cluster.nodes[-1]}, ["remove_node"], {"ignore_errors": True})
+    with cluster.kube.having(pod("loner", pod_spec())):
+        cluster.kube.ready("loner", 1)
+        with unchanged(cluster.nodes, cluster.kube):
+            run = cluster.play(runner.playbook_of(tmp_path, ("all:localhost", {}, ["target"]), removal))
+    assert "A drain would lose data" in run.error
+
+
+def test_a_role_goes_on_with_the_cluster_that_target_found(cluster, tmp_path):
+    (tmp_path / "group_vars").mkdir()
+    (tmp_path / "group_vars/all.yml").write_text("cluster_name: test-usual\n")
+    plays = [("all:localhost", {"cluster_name": cluster.name}, ["target"]), ("all", {}, ["destroy"])]
+    run = runner.play(runner.playbook_of(tmp_path, *plays), options="--check")
+    assert (run.report["cluster"]["name"], "Would remove 4 containers" in run.summary) == (cluster.name, True)
+    plays[1] = ("all", {"cluster_name": "test-usual"}, ["destroy"])
+    assert "but its variables name" in runner.refused(runner.playbook_of(tmp_path, *plays), options="--check").error
 
 
 def test_a_plays_own_check_mode_is_a_dry_run_too(cluster, tmp_path):

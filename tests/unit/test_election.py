@@ -3,8 +3,9 @@
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils import _election
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout import election, proof
+from ansible_collections.stowage.kubeadm.plugins.module_utils import _election, _probe
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout import audit, election, proof
+from cluster_facts import ControlPlane
 
 LEASE = ["kube-system", "kube-scheduler"]
 CONFIG = "kind: KubeSchedulerConfiguration\nprofiles: [{schedulerName: addon}]\n"
@@ -51,13 +52,36 @@ def test_one_that_cannot_be_read_is_named_but_stops_nothing():
         (seen("addon-1_0b", False, config="kind: KubeSchedulerConfiguration"), None),
         (seen("cp1_0b", False, hostname="", node="node1"), "Pod ns/addon-1 holds the lease"),
         (seen("elsewhere_0b", False), "none of the control plane's"),
-        (seen("", False), "Nobody holds"),
         (seen("cp1_0a", False) + seen("cp2_0b", False), None),
     ],
 )
 def test_the_holder_must_serve_our_profiles(elections, words):
     found = list(election.holder_problems(elections, {"cp1": "node1"}, ["default-scheduler"], True))
     assert [words in line for line in found] == [True] * bool(words)
+
+
+def test_a_restart_may_mend_a_lease_that_nobody_holds_but_not_one_that_another_has():
+    cluster = ControlPlane()
+    assert (audit.lease_problems(cluster.views(), False), audit.stranger(cluster.views(), "cp2_0a")) == ([], "")
+    assert "addon-1 holds the lease" in audit.stranger(cluster.views(), "addon-1_0a")
+    cluster.leader = ""
+    assert ["Nobody holds" in line for line in audit.lease_problems(cluster.views(), False)] == [True]
+    assert audit.lease_problems(cluster.views(), True) == []
+    cluster.leader = "addon-1"
+    assert ["addon-1 holds" in line for line in audit.lease_problems(cluster.views(), True)] == [True]
+
+
+@pytest.mark.parametrize(
+    ("reasons", "full"),
+    [
+        ("3 Too many pods. preemption: 0/3 nodes are available: 3 No preemption victims found for incoming pod.", True),
+        ("1 Too many pods, 2 Insufficient example.com/gpu.", True),
+        ("1 Too many pods, 2 rejected by extender.", False),
+        ("3 node(s) didn't match scheduler-enforced node affinity.", False),
+    ],
+)
+def test_a_cluster_is_full_only_if_that_is_every_nodes_reason(reasons, full):
+    assert _probe.is_full(f"answered Unschedulable: 0/3 nodes are available: {reasons}") == full
 
 
 def test_only_pods_that_may_take_the_lease_are_looked_at():

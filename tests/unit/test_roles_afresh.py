@@ -12,7 +12,7 @@ def local(name):
     return Target(name, "", [Node(f"{name}-cp-1", True, True, True)], "", None)
 
 
-FOUND = [Found.of(local(name), True, variables()) for name in ("dev", "test")]
+FOUND = [Found.of(local(name), True, variables(), {"cluster_name": "usual"}) for name in ("dev", "test")]
 
 
 @pytest.mark.parametrize(
@@ -23,11 +23,12 @@ FOUND = [Found.of(local(name), True, variables()) for name in ("dev", "test")]
         (["dev-cp-1", "test-cp-1"], {"cluster_name": "dev"}, "dev"),
         (["localhost"], {}, "test"),
         (["localhost"], {"cluster_name": "third"}, None),
+        (["dev-cp-1"], {"cluster_name": "usual"}, "dev"),
         (["prod-1"], {}, None),
     ],
 )
 def test_a_role_goes_on_with_a_cluster_only_if_its_play_is_about_it(hosts, given, chosen):
-    found = choose(FOUND, hosts, {"kube_control_plane": ["dev-cp-1", "test-cp-1", "prod-1"]}, variables(**given))
+    found = choose(FOUND, set(hosts), {"kube_control_plane": ["dev-cp-1", "test-cp-1", "prod-1"]}, variables(**given))
     assert (found and found.target.name) == chosen
 
 
@@ -55,6 +56,17 @@ def test_a_failure_that_was_not_reported_outlasts_a_change_of_cluster_and_fields
     report.begin_role("status", False, local("test"), True)
     found = report.deliver("")
     assert (found["errors"], found["cluster"]["name"], "kubeconfig" in found) == (["Broken."], "test", False)
+
+
+def test_a_removal_that_was_only_tried_never_passes_for_done(report):
+    report.begin_role("remove_node", True, local("dev"), False)
+    report.add_summary([], removed="w1")
+    found = report.deliver("")
+    assert (found["check_mode"], "removed" in found) == (False, False)
+    report.begin_role("remove_node", True, local("dev"), False)
+    report.add_summary([], removed="w1")
+    found = report.deliver("")
+    assert (found["check_mode"], found["removed"]) == (True, "w1")
 
 
 def test_only_a_dry_run_that_ends_well_offers_its_digest(report):

@@ -34,8 +34,8 @@ def change(files, journal=None):
         "interim": None,
         "committed": False,
     }
+    _journal.note_writes(journal, {str(path): _journal.encoded(content) for path, content in files.items()}, None)
     for path, content in files.items():
-        _journal.note_write(journal, str(path), [_journal.encoded(content)])
         path.write_bytes(content)
     _journal.save(journal)
     return journal
@@ -77,8 +77,31 @@ def test_a_journal_that_has_only_digests_is_taken_back_unless_the_file_was_edite
     config.write_bytes(OLD)
     journal = change({config: NEW})
     del journal["writes"]
+    journal["interim"] = _journal.encoded(WIRED)
     assert journal["after"] == {str(config): digest(NEW)}
     config.write_bytes(now)
+    _rollback.roll_back(journal)
+    assert (config.read_bytes(), bool(_journal.pending())) == (then, then != OLD)
+
+
+def test_an_old_conflict_does_not_keep_a_later_run_from_going_back(node):
+    _, config = node
+    config.write_bytes(OLD)
+    journal, mended = change({config: NEW}), NEW.replace(b"Name: a", b"Name: mended")
+    config.write_bytes(mended)
+    _rollback.roll_back(journal)
+    _rollback.roll_back(change({config: NEWER}, journal))
+    assert config.read_bytes() == mended
+
+
+@pytest.mark.parametrize(("was_loaded", "then"), [(True, OLD), (False, NEW)])
+def test_under_a_manifest_that_stays_only_a_file_that_worked_goes_back(node, was_loaded, then):
+    manifest, config = node
+    loading = WIRED.replace(b"/c.yaml", b"/config.yaml")
+    manifest.write_bytes(loading if was_loaded else STOCK)
+    config.write_bytes(OLD)
+    journal = change({manifest: loading.replace(b"  labels:\n", b"  labels:\n    stamp: ours\n"), config: NEW})
+    manifest.write_bytes(manifest.read_bytes().replace(b"ours", b"theirs"))
     _rollback.roll_back(journal)
     assert config.read_bytes() == then
 

@@ -166,3 +166,10 @@ profiles:
 )
 def test_staleness_goes_by_meaning(defaulted: str | None, stale: bool) -> None:
     assert staleness.differs(LOADED, defaulted) is stale
+
+
+def test_a_change_that_was_left_unproved_is_a_fault(cluster: ControlPlane) -> None:
+    cluster["cp2"].journals["c"] = {"committed": False}
+    assert ["cp2 has a change that no run has proved" in fault for fault in faults(cluster)] == [True]
+    cluster["cp2"].facts["proof_before"] = "an earlier run"
+    assert faults(cluster) == []

@@ -50,6 +50,12 @@ def _node_faults(view: View, now: datetime.datetime) -> Iterator[str]:
         )
     elif view.is_stale:
         yield f"{view.label}: kube-scheduler runs an older file than the one on disk. {_MEND} to check and load it."
+    cluster = view.facts.get("cluster")
+    if view.facts["pending"] and cluster and not cluster.get("lock") and not view.is_proved:
+        yield (
+            f"{view.label} has a change that no run has proved or taken back. {_MEND} to prove it, or with "
+            "scheduler_restore=true to take it back."
+        )
     expiring = {
         path: when
         for path, pem in view.facts["certificates"].items()
@@ -113,9 +119,27 @@ def missing_profiles(views: Sequence[View], wanted: Collection[str]) -> list[str
 
 def lease_faults(views: Sequence[View], complete: bool) -> list[str]:
     """If no scheduler is up, that is the fault."""
-    up = [view for view in views if view.is_up]
+    up, seen = [view for view in views if view.is_up], elections(views)
+    if up and election.is_vacant(seen):
+        return [
+            f"Nobody holds the lease {'/'.join(seen[0]['lease'])}, so no pod is scheduled. See the schedulers' logs."
+        ]
     nodes = {view.facts["hostname"]: view.node for view in views}
-    return list(election.holder_problems(elections(views), nodes, up[0].profiles, complete)) if up else []
+    return list(election.holder_problems(seen, nodes, up[0].profiles, complete)) if up else []
+
+
+def lease_problems(views: Sequence[View], restarts: bool) -> list[str]:
+    """Why a run must not begin. A restart may mend a lease that nobody holds, but never one that another has."""
+    seen = elections(views)
+    faults = [] if restarts and election.is_vacant(seen) else lease_faults(views, complete=True)
+    return faults or (election.restart_problems(seen) if restarts else [])
+
+
+def stranger(views: Sequence[View], holder: str) -> str:
+    """A message if HOLDER, which has the lease now, is none of the surveyed schedulers."""
+    seen, name = elections(views), holder.rpartition("_")[0]
+    ours = {view.facts["hostname"] for view in views} | {e["holder"].rpartition("_")[0] for e in seen if e["leads"]}
+    return election.stranger(name, seen[0]["lease"]) if seen[0]["enabled"] and holder and name not in ours else ""
 
 
 def warnings(views: Sequence[View], not_ready: Sequence[str], unschedulable: Mapping[str, Any]) -> Iterator[str]:

@@ -93,6 +93,10 @@ def stranger(holder: str, lease: Sequence[str]) -> str:
     )
 
 
+def is_vacant(elections: Sequence[Election]) -> bool:
+    return bool(elections) and elections[0]["enabled"] and not any(e["holder"] or e["leads"] for e in elections)
+
+
 def holder_problems(
     elections: Sequence[Election], nodes: Mapping[str, str], profiles: Collection[str], complete: bool
 ) -> Iterator[str]:
@@ -113,5 +117,3 @@ def holder_problems(
         )
     elif holder and not rival and complete:
         yield stranger(holder, elections[0]["lease"])
-    elif not holder:
-        yield f"Nobody holds the lease {lease}, so no pod is scheduled. See the schedulers' logs."

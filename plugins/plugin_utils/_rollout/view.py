@@ -112,6 +112,11 @@ class View:
             return []
 
     @property
+    def is_proved(self) -> bool:
+        """Whether a run has proved the profiles since the node's pending change was made."""
+        return bool((self.cluster["record"] or {}).get("proved_by") != self.facts["proof_before"])
+
+    @property
     def leads(self) -> bool:
         return "cluster" in self.facts and bool(self.cluster["election"]["leads"])
 

@@ -48,7 +48,7 @@
     - name: Keep the scheduler's file in kubeadm-config
       stowage.kubeadm._upgrade:
         step: patch
-      when: inventory_hostname == __upgrade_plan.operator
+      when: inventory_hostname == __upgrade_plan.operator | default('')
 
     - name: Upgrade batch by batch
       ansible.builtin.include_tasks: batch.yml
