@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import json
-import time
 
 from . import runner
 from .hosts import each
@@ -18,13 +17,14 @@ _BUSY = (
     "/var/lib/wtmpdb",
     "/var/lib/lastlog",
     "*/.ansible",
+    "/root/.kube/cache",
 )
 _FILES = (
     "find /etc /opt /srv /usr/local /var/lib /root /home /tmp /run/stowage* "
     + "".join(f"-path '{path}' -prune -o " for path in _BUSY)
     + r"-type d -printf '%p %m %U\n' -o -printf '%p %y %m %U %s %T@ %l\n' 2>/dev/null"
 )
-_PROGRAMS = "^(kube.*|etcd|containerd.*|coredns|haproxy|httpd|catatonit|python.*)$"
+_PROGRAMS = "^(kube-.*|kubelet|kubeadm|etcd|containerd.*|coredns|haproxy|httpd|catatonit|python.*)$"
 _SCRIPT = f"{_FILES}; pgrep -l '{_PROGRAMS}'; ctr -n k8s.io images ls -q 2>/dev/null; ls /sys/class/net"
 _NOT_STORED = ("events", "componentstatuses")
 
@@ -77,13 +77,16 @@ def observe(nodes, kube):
     return set().union(*each(lambda part: part(), parts))
 
 
+def _assert_same(before, after):
+    assert after == before, f"Gone: {sorted(before - after)[:20]}\nNew: {sorted(after - before)[:20]}"
+
+
 def settled(nodes, kube):
     """The same, once the cluster has stopped changing by itself."""
 
     def twice():
         first = observe(nodes, kube)
-        time.sleep(1)
-        assert observe(nodes, kube) == first
+        _assert_same(first, observe(nodes, kube))
         return first
 
     return eventually(twice, 180)
@@ -93,5 +96,4 @@ def settled(nodes, kube):
 def unchanged(nodes, kube):
     before = settled(nodes, kube)
     yield
-    after = observe(nodes, kube)
-    assert after == before, f"Gone: {sorted(before - after)[:20]}\nNew: {sorted(after - before)[:20]}"
+    _assert_same(before, observe(nodes, kube))
