@@ -79,10 +79,11 @@ class ActionModule(LockingSteps):
         member = removal.etcd_member(name, addresses, etcd)
         if not (node or member or (host and ("error" not in facts or self.target.node(host).container))):
             raise StowageError(f"The cluster has no node {wanted}.{near_matches(wanted, nodes)}")
-        if facts.get("authority") and fingerprint(facts["authority"]) != fingerprint(surveys[operator]["authority"]):
-            raise StowageError(
-                f"{host} belongs to another cluster than {operator}: their CAs differ. Check the inventory."
-            )
+        for other in [*informed, *([host] if host and facts.get("authority") else [])]:
+            if fingerprint(surveys[other]["authority"]) != fingerprint(surveys[operator]["authority"]):
+                raise StowageError(
+                    f"{other} belongs to another cluster than {operator}: their CAs differ. Check the inventory."
+                )
         if operator == host:
             others = [other for other, found in nodes.items() if found["control_plane"] and other != name]
             raise StowageError(
