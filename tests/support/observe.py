@@ -12,6 +12,7 @@ from .kube import eventually, inside, sh
 _BUSY = (
     "/var/lib/containerd",
     "/var/lib/kubelet/pods/*",
+    "/var/lib/kubelet/*_state",
     "/var/lib/etcd/member/*",
     "/var/lib/systemd",
     "/var/lib/wtmpdb",
@@ -81,10 +82,26 @@ def _assert_same(before, after):
     assert after == before, f"Gone: {sorted(before - after)[:20]}\nNew: {sorted(after - before)[:20]}"
 
 
+def _assert_at_rest(nodes, kube):
+    """No pod is on its way in or out, and no node on its way back."""
+    pods = [pod for pod in kube.get("pods", "--all-namespaces") if pod["spec"].get("nodeName")]
+    for item in (*pods, *kube.get("nodes")):
+        name, conditions = item["metadata"]["name"], item["status"].get("conditions", [])
+        assert ("Ready", "True") in [(each["type"], each["status"]) for each in conditions], name
+        assert "deletionTimestamp" not in item["metadata"], name
+        assert not any(taint["key"].startswith("node.kubernetes.io/") for taint in item["spec"].get("taints", [])), name
+    known = {
+        p["metadata"].get("annotations", {}).get("kubernetes.io/config.mirror", p["metadata"]["uid"]) for p in pods
+    }
+    for node in nodes:
+        assert set(inside(node, "ls", "/var/lib/kubelet/pods", check=False).split()) <= known, node
+
+
 def settled(nodes, kube):
     """The same, once the cluster has stopped changing by itself."""
 
     def twice():
+        _assert_at_rest(nodes, kube)
         first = observe(nodes, kube)
         _assert_same(first, observe(nodes, kube))
         return first
