@@ -10,7 +10,7 @@ from support import images, runner
 from support.foreign import config_text
 from support.kube import PACK, Kube, deployment, eventually, pod_spec, service
 from support.local import Local
-from support.observe import unchanged
+from support.observe import settled
 
 pytestmark = pytest.mark.long
 NAME = "test-installed"
@@ -87,11 +87,13 @@ def test_the_examples_of_the_roles_that_build(installed, no_cluster):
 
 def test_the_examples_of_the_roles_that_leave_the_cluster_as_it_is(installed, two_nodes):
     archive = str(images.payload("1.34.3")["images/busybox.tar"])
-    with unchanged([f"{NAME}-cp-1", f"{NAME}-worker-1"], kube):
-        assert "No faults" in installed.role_example("report")
-        for role in ("status", "services", "validate", "load_image", "upgrade"):
-            recap = re.findall(r" changed=(\d+) ", installed.role_example(role, stowage_image=archive))
-            assert set(recap) == {"0"}, role
+    nodes = [f"{NAME}-cp-1", f"{NAME}-worker-1"]
+    before = settled(nodes, kube)
+    assert "No faults" in installed.role_example("report")
+    for role in ("status", "services", "validate", "load_image", "upgrade"):
+        recap = re.findall(r" changed=(\d+) ", installed.role_example(role, stowage_image=archive))
+        assert set(recap) == {"0"}, role
+    assert settled(nodes, kube) == before  # Once the upgrade's probe pods have gone.
 
 
 def test_the_examples_of_the_plugins(installed, two_nodes):
