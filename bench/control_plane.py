@@ -15,8 +15,8 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._conda import program
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._presets import expand
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.presets import expand
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.conda import program
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import DEFAULT_VERSION, Version
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec

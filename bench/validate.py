@@ -10,7 +10,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "collections"))
 
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import MAX_BYTES, validate
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import MAX_BYTES, validate
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import DEFAULT_VERSION
 
 RUNS = 9

@@ -20,11 +20,11 @@ import yaml
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "collections"), str(ROOT / "tests")]
 
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._conda import program  # noqa: E402
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import schema  # noqa: E402
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import schema  # noqa: E402
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.conda import program  # noqa: E402
 from scheduler_binary import Answer, ask  # noqa: E402
 
-TABLE = ROOT / "plugins/plugin_utils/_config/table.json"
+TABLE = ROOT / "plugins/plugin_utils/_profiles/validate/table.json"
 BINARIES = ("1.25.3", "1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3")
 APIS = ("v1beta2", "v1beta3", "v1")
 LOCKS = ("leases", "endpointsleases", "configmapsleases", "endpoints", "configmaps")

@@ -10,17 +10,17 @@ import functools
 from typing import Any
 
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.module_utils._files import digest
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.node_options import read_options
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.preflight import Host
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.files import digest
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.manifest import Manifest
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.settings import Settings
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout import planner, restore
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.manifest import Manifest
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.orders import orders
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.plan import Plan
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.view import View
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._target import Node
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._variables import Variables
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.view import View
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler import planner, restore
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.changes import orders
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.plan import Plan
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.node_options import read_options
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.preflight import Host
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.target import Node
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.variables import Variables
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._conda import program
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.conda import program
 
 # An empty file of this name is in the scheduler's working directory, for configurations that must name a file.
 EMPTY_FILE = "stub.conf"

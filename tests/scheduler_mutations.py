@@ -14,8 +14,8 @@ from random import Random
 from typing import Any, NamedTuple
 
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import read, schema
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config.schema import GROUP, Leaf
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import read, schema
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate.schema import GROUP, Leaf
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey

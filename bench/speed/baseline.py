@@ -11,10 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.node_files import containerd_files, kubelet_files
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._docker.engine import Engine
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._docker.images import base_image
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._sources.built import COREDNS_TAG, ETCD_TAG, Built
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.node_files import (
+    containerd_files,
+    kubelet_files,
+)
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.engine import Engine
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.images import base_image
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.built import (
+    COREDNS_TAG,
+    ETCD_TAG,
+    Built,
+)
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import DEFAULT_VERSION
 
 NAME = "bench-baseline"

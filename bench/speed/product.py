@@ -14,8 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ansible_collections.stowage.kubeadm.plugins.module_utils._api import Api
-from ansible_collections.stowage.kubeadm.plugins.module_utils._lock import LEASES
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.api import Api
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.lock import LEASES
 
 from .baseline import docker
 

@@ -6,15 +6,16 @@ import contextlib
 import functools
 from typing import Any
 
-from ..module_utils._errors import StowageError
-from ..plugin_utils._cluster import access, delivery, kubeadm_config
-from ..plugin_utils._cluster.distributions import PROGRAMS
-from ..plugin_utils._cluster.plan import describe, make_plan, surveyed_hosts
+from ..module_utils._base.errors import StowageError
 from ..plugin_utils._cluster.settings import Settings
-from ..plugin_utils._locking_steps import LockingSteps
-from ..plugin_utils._names import count
-from ..plugin_utils._sources import Source, source
-from ..plugin_utils._steps import Result
+from ..plugin_utils._jobs._shared import access, delivery
+from ..plugin_utils._jobs._shared.locking import LockingSteps
+from ..plugin_utils._jobs.site import kubeadm_config
+from ..plugin_utils._jobs.site.distributions import PROGRAMS
+from ..plugin_utils._jobs.site.plan import describe, make_plan, surveyed_hosts
+from ..plugin_utils._providers.sources import Source, source
+from ..plugin_utils._run.steps import Result
+from ..plugin_utils._text.names import count
 from ..plugin_utils._version import Version
 
 _HALF_DONE = "The cluster is not complete. Mend the cause and run site.yml again: it goes on where this run stopped."

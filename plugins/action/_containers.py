@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from ..module_utils._errors import StowageError
-from ..plugin_utils._cluster import wishes
-from ..plugin_utils._cluster.node_options import read_options
-from ..plugin_utils._cluster.preflight import size_problems
+from ..module_utils._base.errors import StowageError
 from ..plugin_utils._cluster.settings import resolve_version
-from ..plugin_utils._docker import containers, images
-from ..plugin_utils._docker.members import containers as list_containers
-from ..plugin_utils._docker.members import kube_version
-from ..plugin_utils._docker.provision import Provision, authority, balancer_name, point_balancer, start_all
-from ..plugin_utils._names import count
-from ..plugin_utils._sources import built, source
-from ..plugin_utils._steps import Result, Steps
+from ..plugin_utils._jobs.site import options as wishes
+from ..plugin_utils._jobs.site.node_options import read_options
+from ..plugin_utils._jobs.site.preflight import size_problems
+from ..plugin_utils._jobs.site.provision import Provision, authority, balancer_name, point_balancer, start_all
+from ..plugin_utils._providers.docker import containers, images
+from ..plugin_utils._providers.docker.members import containers as list_containers
+from ..plugin_utils._providers.docker.members import kube_version
+from ..plugin_utils._providers.sources import built, source
+from ..plugin_utils._run.steps import Result, Steps
+from ..plugin_utils._text.names import count
 from ..plugin_utils._version import Version
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..module_utils._errors import StowageError
-from ..plugin_utils._certificates import fingerprint
-from ..plugin_utils._docker import teardown
-from ..plugin_utils._docker.provision import authority
-from ..plugin_utils._kubeconfig import ClusterFolder, UserKubeconfig, context_name
-from ..plugin_utils._names import count
-from ..plugin_utils._steps import Result, Steps
+from ..module_utils._base.errors import StowageError
+from ..plugin_utils._jobs.site.provision import authority
+from ..plugin_utils._providers.docker import teardown
+from ..plugin_utils._providers.kubeconfig import ClusterFolder, UserKubeconfig, context_name
+from ..plugin_utils._run.steps import Result, Steps
+from ..plugin_utils._text.certificates import fingerprint
+from ..plugin_utils._text.names import count
 
 
 class ActionModule(Steps):

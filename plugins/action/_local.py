@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..module_utils._errors import StowageError
-from ..plugin_utils import _image_archive, _service_urls
-from ..plugin_utils._docker import publishers
-from ..plugin_utils._docker.engine import Engine
-from ..plugin_utils._names import count, near_matches
-from ..plugin_utils._steps import Result, Steps
-from ..plugin_utils._table import table
+from ..module_utils._base.errors import StowageError
+from ..plugin_utils._providers import service_urls as _service_urls
+from ..plugin_utils._providers.docker import image_archive as _image_archive
+from ..plugin_utils._providers.docker import publishers
+from ..plugin_utils._providers.docker.engine import Engine
+from ..plugin_utils._run.steps import Result, Steps
+from ..plugin_utils._text.names import count, near_matches
+from ..plugin_utils._text.table import table
 
 
 class ActionModule(Steps):

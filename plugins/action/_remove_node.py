@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._errors import StowageError
-from ..plugin_utils._certificates import common_name, fingerprint
-from ..plugin_utils._cluster import access, removal
-from ..plugin_utils._docker import containers
-from ..plugin_utils._docker.members import members
-from ..plugin_utils._docker.provision import point_balancer
-from ..plugin_utils._locking_steps import LockingSteps
-from ..plugin_utils._names import near_matches
-from ..plugin_utils._role_target import forget_node
-from ..plugin_utils._rollout import election
-from ..plugin_utils._rollout.cluster_configuration import WHAT
-from ..plugin_utils._steps import Result
+from ..module_utils._base.errors import StowageError
+from ..plugin_utils._cluster import election
+from ..plugin_utils._cluster.cluster_configuration import WHAT
+from ..plugin_utils._jobs._shared import access
+from ..plugin_utils._jobs._shared.locking import LockingSteps
+from ..plugin_utils._jobs.remove_node import plan as removal
+from ..plugin_utils._jobs.site.provision import point_balancer
+from ..plugin_utils._providers.docker import containers
+from ..plugin_utils._providers.docker.members import members
+from ..plugin_utils._run.role_target import forget_node
+from ..plugin_utils._run.steps import Result
+from ..plugin_utils._text.certificates import common_name, fingerprint
+from ..plugin_utils._text.names import near_matches
+from ..plugin_utils._text.yaml_edit import parse
 from ..plugin_utils._version import Version
-from ..plugin_utils._yaml_edit import parse
 
 
 def _node_name(host: str, facts: dict[str, Any]) -> str:

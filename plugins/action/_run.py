@@ -6,16 +6,16 @@ import dataclasses
 import re
 from collections.abc import Iterable
 
-from ..module_utils._errors import StowageError
-from ..plugin_utils import _role_target
-from ..plugin_utils._names import count
-from ..plugin_utils._report import write_report
-from ..plugin_utils._role_target import Found
-from ..plugin_utils._run_state import RunState
-from ..plugin_utils._steps import Result, Steps, display
-from ..plugin_utils._target import Target, find_target
-from ..plugin_utils._typos import misspelt
-from ..plugin_utils._variables import known_names, plain
+from ..module_utils._base.errors import StowageError
+from ..plugin_utils._run import role_target as _role_target
+from ..plugin_utils._run.report import write_report
+from ..plugin_utils._run.role_target import Found
+from ..plugin_utils._run.state import RunState
+from ..plugin_utils._run.steps import Result, Steps, display
+from ..plugin_utils._run.target import Target, find_target
+from ..plugin_utils._run.typos import misspelt
+from ..plugin_utils._run.variables import known_names, plain
+from ..plugin_utils._text.names import count
 
 _CONTROL_PLANE_ONLY = ("scheduler", "status", "services")
 _NEED_NO_HOSTS = ("container_nodes", "destroy")

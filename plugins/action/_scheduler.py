@@ -6,17 +6,19 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any
 
-from ..module_utils._errors import StowageError
-from ..module_utils._files import digest
-from ..plugin_utils._presets import caveats
-from ..plugin_utils._rollout import audit, election, planner, restore, summary
-from ..plugin_utils._rollout.cluster_configuration import location_in, pointed_at
-from ..plugin_utils._rollout.location import Location, Mount
-from ..plugin_utils._rollout.orders import orders
-from ..plugin_utils._rollout.plan import Plan
-from ..plugin_utils._rollout.view import View, elections
-from ..plugin_utils._scheduler_steps import SchedulerSteps, read_wish
-from ..plugin_utils._steps import Result
+from ..module_utils._base.errors import StowageError
+from ..module_utils._base.files import digest
+from ..plugin_utils._cluster import election
+from ..plugin_utils._cluster.cluster_configuration import location_in, pointed_at
+from ..plugin_utils._cluster.location import Location, Mount
+from ..plugin_utils._cluster.view import View, elections
+from ..plugin_utils._jobs._shared.survey import SchedulerSteps, read_desired_config
+from ..plugin_utils._jobs.scheduler import planner, restore, summary
+from ..plugin_utils._jobs.scheduler.changes import orders
+from ..plugin_utils._jobs.scheduler.plan import Plan
+from ..plugin_utils._jobs.status import audit
+from ..plugin_utils._profiles.presets import caveats
+from ..plugin_utils._run.steps import Result
 
 _UNTOUCHED = "The scheduler was not changed."
 
@@ -38,7 +40,7 @@ class ActionModule(SchedulerSteps):
         self.vars.check("scheduler")
         self.vars.at_least("scheduler_timeout", 5)
         self.vars.at_least("scheduler_probe_timeout", 1)
-        read_wish(self)
+        read_desired_config(self)
         self.say(f"Surveying the scheduler on {', '.join(node.name for node in self.target.control_plane)}")
         return None
 
@@ -51,7 +53,7 @@ class ActionModule(SchedulerSteps):
         return None
 
     def _plan(self, views: Sequence[View]) -> Plan:
-        wish = read_wish(self)
+        wish = read_desired_config(self)
         if self.vars["scheduler_restore"]:
             if wish is not None:
                 self.warn(

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import datetime
 
-from ..module_utils._errors import StowageError
-from ..plugin_utils._names import count
-from ..plugin_utils._placement_view import render
-from ..plugin_utils._rollout import audit
-from ..plugin_utils._scheduler_steps import SchedulerSteps, read_wish
-from ..plugin_utils._steps import Result
-from ..plugin_utils._table import table
+from ..module_utils._base.errors import StowageError
+from ..plugin_utils._jobs._shared.survey import SchedulerSteps, read_desired_config
+from ..plugin_utils._jobs.status import audit
+from ..plugin_utils._placement.view import render
+from ..plugin_utils._run.steps import Result
+from ..plugin_utils._text.names import count
+from ..plugin_utils._text.table import table
 
 
 class ActionModule(SchedulerSteps):
@@ -32,7 +32,7 @@ class ActionModule(SchedulerSteps):
         faults = problems + audit.faults(views, pods["waiting"], self.vars["status_other_schedulers"], now)
         faults += audit.lease_faults(views, complete=not problems)
         try:
-            wish = read_wish(self)
+            wish = read_desired_config(self)
             faults += audit.missing_profiles(views, wish.names if wish else ())
         except StowageError as error:
             faults.append(f"The inventory's profiles cannot be compared with the cluster's: {error}")

@@ -5,17 +5,19 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from ..module_utils._errors import StowageError
-from ..plugin_utils._cluster import access, delivery
-from ..plugin_utils._remote import UnreachableError
-from ..plugin_utils._rollout import audit, election, planner, summary
-from ..plugin_utils._rollout.view import elections
-from ..plugin_utils._scheduler_steps import SchedulerSteps
-from ..plugin_utils._sources import source
-from ..plugin_utils._steps import Result
-from ..plugin_utils._upgrade.edits import is_restart_mark, lost_edits
-from ..plugin_utils._upgrade.node import UpgradeNode
-from ..plugin_utils._upgrade.plan import make_plan
+from ..module_utils._base.errors import StowageError
+from ..plugin_utils._cluster import election
+from ..plugin_utils._cluster.view import elections
+from ..plugin_utils._jobs._shared import access, delivery
+from ..plugin_utils._jobs._shared.survey import SchedulerSteps
+from ..plugin_utils._jobs.scheduler import planner, summary
+from ..plugin_utils._jobs.status import audit
+from ..plugin_utils._jobs.upgrade.edits import is_restart_mark, lost_edits
+from ..plugin_utils._jobs.upgrade.node import UpgradeNode
+from ..plugin_utils._jobs.upgrade.plan import make_plan
+from ..plugin_utils._providers.sources import source
+from ..plugin_utils._run.remote import UnreachableError
+from ..plugin_utils._run.steps import Result
 from ..plugin_utils._version import Version
 
 _UNCHANGED = "The cluster was not changed."

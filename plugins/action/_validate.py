@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 
-from ..module_utils._errors import StowageError
-from ..plugin_utils._config import validate
-from ..plugin_utils._scheduler_steps import read_config_file
-from ..plugin_utils._steps import Result, Steps
+from ..module_utils._base.errors import StowageError
+from ..plugin_utils._jobs._shared.survey import read_config_file
+from ..plugin_utils._profiles.validate import validate
+from ..plugin_utils._run.steps import Result, Steps
 from ..plugin_utils._version import DEFAULT_VERSION, Version
 
 

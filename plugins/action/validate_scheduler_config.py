@@ -10,8 +10,8 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._errors import StowageError
-from ..plugin_utils._config import MAX_BYTES, Finding, Verdict, coerce, validate
+from ..module_utils._base.errors import StowageError
+from ..plugin_utils._profiles.validate import MAX_BYTES, Finding, Verdict, coerce, validate
 from ..plugin_utils._version import DEFAULT_VERSION, Version
 
 _ARGUMENTS = {

@@ -84,8 +84,8 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._errors import StowageError
-from ..plugin_utils._spread import spread
+from ..module_utils._base.errors import StowageError
+from ..plugin_utils._profiles.spread import spread
 
 
 def _spread(*args: object, **options: object) -> list[dict[str, Any]]:

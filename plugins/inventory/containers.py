@@ -36,10 +36,10 @@ from typing import Any
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin
 
-from ..module_utils._errors import StowageError
-from ..plugin_utils._docker.engine import Engine
-from ..plugin_utils._docker.members import Member, cluster_names, kube_version, members
-from ..plugin_utils._names import near_matches
+from ..module_utils._base.errors import StowageError
+from ..plugin_utils._providers.docker.engine import Engine
+from ..plugin_utils._providers.docker.members import Member, cluster_names, kube_version, members
+from ..plugin_utils._text.names import near_matches
 
 
 class InventoryModule(BaseInventoryPlugin):  # type: ignore[misc]

@@ -17,7 +17,7 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-from ..plugin_utils._run_state import RunState
+from ..plugin_utils._run.state import RunState
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]

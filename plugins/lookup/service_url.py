@@ -63,15 +63,15 @@ from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 from ansible.utils.display import Display
 
-from ..module_utils._api import Api
-from ..module_utils._errors import StowageError
-from ..module_utils._gate import dry_run
-from ..module_utils._services import services
-from ..plugin_utils import _service_urls
-from ..plugin_utils._docker import publishers
-from ..plugin_utils._docker.engine import Engine
-from ..plugin_utils._kubeconfig import ClusterFolder, default_folder
-from ..plugin_utils._names import near_matches
+from ..module_utils._base.errors import StowageError
+from ..module_utils._base.gate import dry_run
+from ..module_utils._kube.api import Api
+from ..module_utils._kube.services import services
+from ..plugin_utils._providers import service_urls as _service_urls
+from ..plugin_utils._providers.docker import publishers
+from ..plugin_utils._providers.docker.engine import Engine
+from ..plugin_utils._providers.kubeconfig import ClusterFolder, default_folder
+from ..plugin_utils._text.names import near_matches
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]

@@ -8,8 +8,9 @@ from typing import Any, Callable, Iterable, Mapping
 
 from ansible.module_utils.basic import AnsibleModule
 
-from . import _gate, _identity
-from ._errors import StowageError
+from ._base import gate as _gate
+from ._base.errors import StowageError
+from ._host import identity as _identity
 
 
 @_gate.reads

@@ -11,8 +11,15 @@ author: The Stowage maintainers
 extends_documentation_fragment: stowage.kubeadm._operation
 """
 
-from ..module_utils import _addons, _host_facts, _host_setup, _kubeadm, _payload, _reach, _readiness, _survey
+from ..module_utils._host import addons as _addons
+from ..module_utils._host import facts as _host_facts
+from ..module_utils._host import kubeadm as _kubeadm
+from ..module_utils._host import payload as _payload
+from ..module_utils._host import reach as _reach
+from ..module_utils._host import readiness as _readiness
+from ..module_utils._host import setup as _host_setup
 from ..module_utils._operations import serve
+from ..module_utils._scheduler import survey as _survey
 
 
 def main() -> None:

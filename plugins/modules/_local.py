@@ -11,7 +11,8 @@ author: The Stowage maintainers
 extends_documentation_fragment: stowage.kubeadm._operation
 """
 
-from ..module_utils import _images, _services
+from ..module_utils._host import images as _images
+from ..module_utils._kube import services as _services
 from ..module_utils._operations import serve
 
 

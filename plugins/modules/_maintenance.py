@@ -11,7 +11,12 @@ author: The Stowage maintainers
 extends_documentation_fragment: stowage.kubeadm._operation
 """
 
-from ..module_utils import _etcd, _maintenance, _regenerate, _removal, _reset, _upgrade
+from ..module_utils._kube import etcd as _etcd
+from ..module_utils._maintenance import nodes as _maintenance
+from ..module_utils._maintenance import regenerate as _regenerate
+from ..module_utils._maintenance import removal as _removal
+from ..module_utils._maintenance import reset as _reset
+from ..module_utils._maintenance import upgrade as _upgrade
 from ..module_utils._operations import serve
 
 

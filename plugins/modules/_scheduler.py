@@ -11,8 +11,10 @@ author: The Stowage maintainers
 extends_documentation_fragment: stowage.kubeadm._operation
 """
 
-from ..module_utils import _rollout, _survey, _transaction
 from ..module_utils._operations import serve
+from ..module_utils._scheduler import rollout as _rollout
+from ..module_utils._scheduler import survey as _survey
+from ..module_utils._scheduler import transaction as _transaction
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ..module_utils._errors import StowageError
+from ..module_utils._base.errors import StowageError
 
 
 class Version(NamedTuple):

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import validate
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import validate
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from scheduler_binary import ask
 from scheduler_cases import ODDITIES

@@ -9,14 +9,14 @@ from typing import Any
 
 import pytest
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import kubeadm_config
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._conda import program
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.cluster_configuration import (
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.cluster_configuration import (
     location_in,
     pointed_at,
 )
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.location import DEFAULT_LOCATION
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._sources.built import COREDNS_TAG, ETCD_TAG
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.location import DEFAULT_LOCATION
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site import kubeadm_config
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.built import COREDNS_TAG, ETCD_TAG
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.conda import program
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from cluster_facts import SETTINGS, host
 

@@ -6,8 +6,13 @@ from typing import Any
 
 import pytest
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._merge import NodeConfig, Wish, make_wish, reconcile
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._presets import PRESETS
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.merge import (
+    DesiredConfig,
+    NodeConfig,
+    desired_config,
+    reconcile,
+)
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.presets import PRESETS
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from scheduler_binary import EMPTY_FILE, ask
 
@@ -53,7 +58,7 @@ def running(version: str, content: bytes | None, flags: list[str] = FLAGS) -> di
     return config | {"profiles": {profile["schedulerName"]: profile for profile in config["profiles"]}}
 
 
-def merged(version: str, content: bytes | None, wish: Wish, flags: list[str] = FLAGS) -> bytes | None:
+def merged(version: str, content: bytes | None, wish: DesiredConfig, flags: list[str] = FLAGS) -> bytes | None:
     return reconcile([NodeConfig("cp", content, flags, Version.parse(version))], wish)["cp"].content
 
 
@@ -61,7 +66,7 @@ def merged(version: str, content: bytes | None, wish: Wish, flags: list[str] = F
 def test_a_hardened_cluster_stays_hardened(version: str) -> None:
     flags = [*FLAGS, "--profiling=false", "--contention-profiling=false", "--kube-api-qps", "7.5", "--kube-api-burst=9"]
     flags.append("--kube-api-content-type=application/json")
-    wish = make_wish([{"schedulerName": name, "preset": name} for name in PRESETS])
+    wish = desired_config([{"schedulerName": name, "preset": name} for name in PRESETS])
     config = running(version, merged(version, None, wish, flags), flags)
     assert list(config["profiles"]) == ["default-scheduler", *PRESETS]
     assert (config["enableProfiling"], config["enableContentionProfiling"]) == (False, False)
@@ -74,7 +79,7 @@ def test_a_hardened_cluster_stays_hardened(version: str) -> None:
 def test_what_is_not_named_runs_as_before(version: str, encoding: str) -> None:
     content = (HEAD.format("v1") + CONNECTION + BY_HAND).encode(encoding)
     names = ["y", "1e3", "0o7", "1_0"]
-    wish = make_wish([{"schedulerName": name, "preset": "pack"} for name in ("first", *names)])
+    wish = desired_config([{"schedulerName": name, "preset": "pack"} for name in ("first", *names)])
     before, after = running(version, content), running(version, merged(version, content, wish))
     assert before["profiles"].pop("first") != after["profiles"].pop("first")
     assert [after["profiles"].pop(name)["schedulerName"] for name in names] == names
@@ -84,7 +89,7 @@ def test_what_is_not_named_runs_as_before(version: str, encoding: str) -> None:
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize(("node_api", "wish_api"), [("v1", "v1beta2"), ("v1beta2", "v1"), ("v1beta3", "v1")])
 def test_a_second_schedulers_file_in_another_api_version(version: str, node_api: str, wish_api: str) -> None:
-    wish = make_wish(file=(HEAD.format(wish_api) + PASTED % wish_api).encode())
+    wish = desired_config(file=(HEAD.format(wish_api) + PASTED % wish_api).encode())
     config = running(version, merged(version, (HEAD.format(node_api) + CONNECTION).encode(), wish))
     assert list(config["profiles"]) == ["default-scheduler", "second"]
     assert config["leaderElection"]["resourceName"] == "kube-scheduler"
@@ -96,13 +101,15 @@ def test_the_binarys_own_defaults_are_no_change(version: str) -> None:
     content = (HEAD.format("v1") + CONNECTION).encode()
     defaults = running(version, content)
     del defaults["profiles"]
-    assert merged(version, content, make_wish(file=yaml.safe_dump(defaults).encode())) == content
+    assert merged(version, content, desired_config(file=yaml.safe_dump(defaults).encode())) == content
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("more", ["", "multiPoint: {disabled: [{name: '*'}], enabled: [{name: DefaultBinder}]}"])
 def test_a_profile_that_spells_out_the_queue_sort(version: str, more: str) -> None:
-    wish = make_wish(f"[{{schedulerName: a, plugins: {{queueSort: {{enabled: [{{name: PrioritySort}}]}}, {more}}}}}]")
+    wish = desired_config(
+        f"[{{schedulerName: a, plugins: {{queueSort: {{enabled: [{{name: PrioritySort}}]}}, {more}}}}}]"
+    )
     assert list(running(version, merged(version, None, wish))["profiles"]) == ["default-scheduler", "a"]
 
 

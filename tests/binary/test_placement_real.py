@@ -6,9 +6,9 @@ from statistics import median
 
 import pytest
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.module_utils._placement import summarize
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._presets import PRESETS, expand
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._spread import spread
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.placement import summarize
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.presets import PRESETS, expand
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.spread import spread
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from scheduler_binary import ask
 

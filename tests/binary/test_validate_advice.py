@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._conda import program
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import schema, validate
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config.table import release_for
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import schema, validate
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate.table import release_for
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.conda import program
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 
 VERSIONS = os.environ.get("STOWAGE_TEST_VERSIONS", "1.25.3,1.34.3").split(",")

@@ -7,7 +7,7 @@ import threading
 import time
 from collections import Counter
 
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._conda import program
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.conda import program
 
 from . import runner
 

@@ -9,10 +9,10 @@ import tempfile
 import urllib.request
 from pathlib import Path
 
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cache import cached
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.distributions import DISTRIBUTIONS
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._docker import images as docker_images
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._sources.upstream import GO_ARCHITECTURES
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.distributions import DISTRIBUTIONS
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.cache import cached
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker import images as docker_images
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.upstream import GO_ARCHITECTURES
 
 from . import images
 from .hosts import address

@@ -1,7 +1,7 @@
 """Which answers the nodes' API client takes as final."""
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils import _api
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import api as _api
 
 
 def client(monkeypatch, answers):

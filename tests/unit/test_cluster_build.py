@@ -10,21 +10,17 @@ from typing import Any
 
 import pytest
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import (
-    kubeadm_config,
-    node_files,
-    preflight,
-    removal,
-)
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.node_options import read_options
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.node_setup import (
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.settings import resolve, resolve_version
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.remove_node import plan as removal
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site import kubeadm_config, node_files, preflight
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.node_options import read_options
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.node_setup import (
     Cluster,
     node_setup,
     proxy_environment,
 )
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.preflight import Host
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.settings import resolve, resolve_version
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.preflight import Host
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from cluster_facts import DEFAULT_PATH, SETTINGS, host, variables
 

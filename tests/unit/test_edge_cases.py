@@ -4,13 +4,16 @@ from ipaddress import IPv4Network
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils import _drain, _installation, _system
 from ansible_collections.stowage.kubeadm.plugins.module_utils._agent.load_balancer import assign
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import kubeadm_config, removal
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._docker import host_checks
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._docker.node_spec import read_spec
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._upgrade.edits import is_restart_mark
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base import system as _system
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import drain as _drain
+from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance import installation as _installation
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.remove_node import plan as removal
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site import kubeadm_config
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.upgrade.edits import is_restart_mark
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker import host_checks
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.node_spec import read_spec
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from cluster_facts import SETTINGS, host, variables
 

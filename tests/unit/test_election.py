@@ -3,8 +3,10 @@
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils import _election, _probe
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout import audit, election, proof
+from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import election as _election
+from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import probe as _probe
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import election, proof
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.status import audit
 from cluster_facts import ControlPlane
 
 LEASE = ["kube-system", "kube-scheduler"]

@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.module_utils import _api, _gate, _identity, _operations
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._docker.engine import Engine
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._kubeconfig import ClusterFolder
+from ansible_collections.stowage.kubeadm.plugins.module_utils import _operations
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base import gate as _gate
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.module_utils._host import identity as _identity
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import api as _api
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.engine import Engine
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.kubeconfig import ClusterFolder
 
 ROOT = Path(__file__).resolve().parents[2]
 HERE = {"hostname": "cp1", "machine": "0a", "authorities": ["ca"]}

@@ -10,10 +10,14 @@ from typing import Any
 
 import pytest
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils import _kubeconfig
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._certificates import fingerprint
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._kubeconfig import ClusterFolder, UserKubeconfig, document
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers import kubeconfig as _kubeconfig
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.kubeconfig import (
+    ClusterFolder,
+    UserKubeconfig,
+    document,
+)
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._text.certificates import fingerprint
 from cluster_facts import certificate
 
 OURS = [fingerprint(certificate("ca"))]

@@ -8,18 +8,18 @@ from typing import Any
 
 import pytest
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import read
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._merge import (
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.merge import (
+    DesiredConfig,
     NodeConfig,
     Outcome,
-    Wish,
+    desired_config,
     differences,
     expanded_profiles,
-    make_wish,
     profile_names,
     reconcile,
 )
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import read
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 
 NEW, OLD = Version(1, 34, 3), Version(1, 25, 3)
@@ -28,7 +28,7 @@ KUBECONFIG = "/etc/kubernetes/scheduler.conf"
 FLAGS = (f"--kubeconfig={KUBECONFIG}", "--leader-elect=true")
 DEFAULT = {"schedulerName": "default-scheduler"}
 PACK = {"schedulerName": "packer", "preset": "pack"}
-NOTHING = make_wish()
+NOTHING = desired_config()
 
 
 def profile(name: str, weight: object = 2, plugin: str = "ImageLocality") -> dict[str, Any]:
@@ -44,8 +44,8 @@ def file(api: str = "v1", **fields: object) -> bytes:
     return yaml.safe_dump(head | {"clientConnection": {"kubeconfig": KUBECONFIG}} | fields, sort_keys=False).encode()
 
 
-def wish_file(api: str = "v1", **fields: object) -> Wish:
-    return make_wish(file=file(api, **fields), file_name="mine.yaml")
+def wish_file(api: str = "v1", **fields: object) -> DesiredConfig:
+    return desired_config(file=file(api, **fields), file_name="mine.yaml")
 
 
 def node(content: bytes | None, name: str = "cp-1", **fields: Any) -> NodeConfig:
@@ -56,11 +56,11 @@ def cluster(*contents: bytes | None, down: tuple[int, ...] = ()) -> list[NodeCon
     return [node(content, f"cp-{n}", broken=n in down) for n, content in enumerate(contents, 1)]
 
 
-def merge(content: bytes | None, wish: Wish, **fields: Any) -> Outcome:
+def merge(content: bytes | None, wish: DesiredConfig, **fields: Any) -> Outcome:
     return reconcile([node(content, **fields)], wish)["cp-1"]
 
 
-def refusal(nodes: list[NodeConfig], wish: Wish) -> str:
+def refusal(nodes: list[NodeConfig], wish: DesiredConfig) -> str:
     with pytest.raises(StowageError) as raised:
         reconcile(nodes, wish)
     return str(raised.value)
@@ -84,18 +84,18 @@ class TestWish:
         ],
     )
     def test_forms_of_the_list(self, given: object) -> None:
-        assert make_wish(given) == make_wish([PACK])
-        assert make_wish(given).names == ("packer",)
+        assert desired_config(given) == desired_config([PACK])
+        assert desired_config(given).names == ("packer",)
 
     @pytest.mark.parametrize("given", [None, [], "[]"])
     def test_an_empty_list_names_nothing(self, given: object) -> None:
-        assert make_wish(given) == NOTHING
-        assert make_wish(given, file(profiles=[profile("a")])).names == ("a",)
+        assert desired_config(given) == NOTHING
+        assert desired_config(given, file(profiles=[profile("a")])).names == ("a",)
 
     def test_absent_and_unnamed(self) -> None:
-        wish = make_wish([{"schedulerName": "old", "state": "absent"}, PACK | {"state": "present"}])
+        wish = desired_config([{"schedulerName": "old", "state": "absent"}, PACK | {"state": "present"}])
         assert (wish.names, wish.absent) == (("packer",), ("old",))
-        assert make_wish([{"preset": "pack"}]).names == ("default-scheduler",)
+        assert desired_config([{"preset": "pack"}]).names == ("default-scheduler",)
 
     @pytest.mark.parametrize(
         ("given", "message"),
@@ -120,7 +120,7 @@ class TestWish:
     )
     def test_bad_lists(self, given: object, message: str) -> None:
         with pytest.raises(StowageError, match=message):
-            make_wish(given)
+            desired_config(given)
 
     @pytest.mark.parametrize(
         ("content", "message"),
@@ -138,11 +138,11 @@ class TestWish:
     )
     def test_bad_files(self, content: bytes, message: str) -> None:
         with pytest.raises(StowageError, match=message):
-            make_wish(file=content, file_name="mine.yaml")
+            desired_config(file=content, file_name="mine.yaml")
 
     def test_both_given(self) -> None:
         with pytest.raises(StowageError, match="Keep one"):
-            make_wish([PACK], file())
+            desired_config([PACK], file())
 
     def test_strings_and_subclasses_from_ansible(self) -> None:
         class Tagged(str):
@@ -150,21 +150,21 @@ class TestWish:
                 return self
 
         given = [profile(Tagged("123"), Tagged("7"))]
-        outcome = merge(None, make_wish(given))
+        outcome = merge(None, desired_config(given))
         assert outcome.config["profiles"] == [DEFAULT, profile("123", 7)]
         assert type(outcome.profile_names[1]) is str
         assert given == [profile("123", "7")]
 
     def test_expanded_profiles_are_plain_upstream_entries(self) -> None:
-        wish = make_wish([PACK, {"schedulerName": "old", "state": "absent"}])
+        wish = desired_config([PACK, {"schedulerName": "old", "state": "absent"}])
         assert expanded_profiles(wish, NEW) == merge(None, wish).config["profiles"][1:]
 
 
 class TestOneNode:
     @pytest.mark.parametrize(
-        "wish", [NOTHING, make_wish([DEFAULT | {"preset": "stock"}]), wish_file(parallelism=16, profiles=[{}])]
+        "wish", [NOTHING, desired_config([DEFAULT | {"preset": "stock"}]), wish_file(parallelism=16, profiles=[{}])]
     )
-    def test_a_stock_cluster_needs_no_file(self, wish: Wish) -> None:
+    def test_a_stock_cluster_needs_no_file(self, wish: DesiredConfig) -> None:
         outcome = merge(None, wish, flags=[*FLAGS, "--profiling=false"])
         assert (outcome.content, outcome.changed, outcome.profile_names) == (None, False, ["default-scheduler"])
 
@@ -177,22 +177,22 @@ class TestOneNode:
         ],
     )
     def test_a_first_file_carries_the_flags(self, flags: str) -> None:
-        config = merge(None, make_wish([PACK]), flags=flags.split()).config
+        config = merge(None, desired_config([PACK]), flags=flags.split()).config
         assert config["clientConnection"] == {"kubeconfig": "/k", "qps": 7.5, "burst": 9}
         assert (config["enableProfiling"], config["enableContentionProfiling"]) == (False, False)
 
     def test_a_first_file_with_no_flags(self) -> None:
-        outcome = merge(None, make_wish([PACK]), flags=[])
+        outcome = merge(None, desired_config([PACK]), flags=[])
         assert outcome.config["clientConnection"] == {"kubeconfig": KUBECONFIG}
         assert outcome.profile_names == ["default-scheduler", "packer"]
 
     def test_a_first_file_keeps_the_lease_of_old_flags(self) -> None:
-        outcome = merge(None, make_wish([PACK]), flags=["--lock-object-name=ours"], version=OLD)
+        outcome = merge(None, desired_config([PACK]), flags=["--lock-object-name=ours"], version=OLD)
         assert outcome.config["leaderElection"] == {"resourceName": "ours"}
 
     def test_a_flag_that_cannot_be_carried(self) -> None:
         assert "cp-1: --kube-api-qps=$(QPS)" in refusal(
-            [node(None, flags=["--kube-api-qps=$(QPS)"])], make_wish([PACK])
+            [node(None, flags=["--kube-api-qps=$(QPS)"])], desired_config([PACK])
         )
 
     def test_silenced_flags_wait_for_a_rewrite_and_yield_to_the_file(self) -> None:
@@ -201,7 +201,7 @@ class TestOneNode:
         untouched = merge(content, NOTHING, flags=flags)
         assert not untouched.changed
         assert noted(untouched, "enableProfiling have no effect")
-        outcome = merge(content, make_wish([PACK]), flags=flags)
+        outcome = merge(content, desired_config([PACK]), flags=flags)
         assert outcome.config["enableProfiling"] is False
         assert outcome.config["clientConnection"] == {"kubeconfig": "/own", "qps": 70}
         assert noted(outcome, "enableProfiling")
@@ -213,13 +213,13 @@ class TestOneNode:
 
     def test_replace_whole_remove_and_keep(self) -> None:
         content = file(profiles=[profile("a") | {"percentageOfNodesToScore": 5}, DEFAULT, profile("b"), profile("c")])
-        outcome = merge(content, make_wish([profile("a", 9), {"schedulerName": "b", "state": "absent"}]))
+        outcome = merge(content, desired_config([profile("a", 9), {"schedulerName": "b", "state": "absent"}]))
         assert outcome.config["profiles"] == [profile("a", 9), DEFAULT, profile("c")]
 
     def test_a_lone_unnamed_profile_gets_its_name(self) -> None:
         content = file(profiles=[{"plugins": profile("")["plugins"]}])
-        assert merge(content, make_wish([PACK])).config["profiles"][0] == profile("default-scheduler")
-        assert not merge(content, make_wish([profile("default-scheduler")])).changed
+        assert merge(content, desired_config([PACK])).config["profiles"][0] == profile("default-scheduler")
+        assert not merge(content, desired_config([profile("default-scheduler")])).changed
 
     def test_a_file_replaces_neither_kubeconfig_nor_lease(self) -> None:
         wish = wish_file(
@@ -263,10 +263,10 @@ class TestOneNode:
         ],
     )
     def test_a_zero_that_counts_is_a_change(self, zero: dict[str, Any]) -> None:
-        assert merge(file(percentageOfNodesToScore=50), make_wish([DEFAULT | zero])).changed
+        assert merge(file(percentageOfNodesToScore=50), desired_config([DEFAULT | zero])).changed
 
     def test_a_fault_with_no_meaning_is_still_mended(self) -> None:
-        outcome = merge(file(profiles=[DEFAULT | {"plugin": None}]), make_wish([DEFAULT]), broken=True)
+        outcome = merge(file(profiles=[DEFAULT | {"plugin": None}]), desired_config([DEFAULT]), broken=True)
         assert (outcome.changed, outcome.config["profiles"]) == (True, [DEFAULT])
 
     def test_what_a_pasted_file_lacks_is_mended(self) -> None:
@@ -278,13 +278,13 @@ class TestOneNode:
     def test_the_stock_queue_sort_is_spelt_as_the_kept_profiles_spell_it(self) -> None:
         spelt = {"plugins": {"queueSort": {"enabled": [{"name": "PrioritySort"}]}}}
         plain = {"schedulerName": "a"}
-        assert merge(None, make_wish([plain | spelt])).config["profiles"] == [DEFAULT, plain]
-        outcome = merge(file(profiles=[DEFAULT | spelt]), make_wish([plain]))
+        assert merge(None, desired_config([plain | spelt])).config["profiles"] == [DEFAULT, plain]
+        outcome = merge(file(profiles=[DEFAULT | spelt]), desired_config([plain]))
         assert outcome.config["profiles"] == [DEFAULT | spelt, plain | spelt]
-        assert not merge(outcome.content, make_wish([plain])).changed
+        assert not merge(outcome.content, desired_config([plain])).changed
 
     def test_another_queue_sort_is_refused_by_the_other_profiles_name(self) -> None:
-        wish = make_wish([{"schedulerName": "a", "plugins": {"queueSort": {"enabled": [{"name": "Custom"}]}}}])
+        wish = desired_config([{"schedulerName": "a", "plugins": {"queueSort": {"enabled": [{"name": "Custom"}]}}}])
         assert "profiles[default-scheduler]" in refusal(cluster(None), wish)
 
     def test_profile_names(self) -> None:
@@ -306,11 +306,11 @@ class TestApiVersions:
         assert merge(content, NOTHING, broken=True).config["apiVersion"] == f"{GROUP}/v1"
 
     def test_what_v1beta2_would_ignore_is_refused(self) -> None:
-        wish = make_wish([{"plugins": {"multiPoint": {"disabled": [{"name": "ImageLocality"}]}}}])
+        wish = desired_config([{"plugins": {"multiPoint": {"disabled": [{"name": "ImageLocality"}]}}}])
         assert "disables nothing" in refusal([node(file("v1beta2"), version=OLD)], wish)
 
     def test_mixed_versions_get_one_profile(self) -> None:
-        outcomes = reconcile([node(None), node(None, "cp-2", version=OLD)], make_wish([PACK]))
+        outcomes = reconcile([node(None), node(None, "cp-2", version=OLD)], desired_config([PACK]))
         assert outcomes["cp-1"].content == outcomes["cp-2"].content
 
 
@@ -322,15 +322,15 @@ class TestFindings:
         assert message.count("mine.yaml, line 11: profiles[0].plugins.score.enabled[0]") == 1
 
     def test_faults_in_the_list_have_its_indexes(self) -> None:
-        wish = make_wish([{"schedulerName": "x", "state": "absent"}, PACK, profile("a", "heavy")])
+        wish = desired_config([{"schedulerName": "x", "state": "absent"}, PACK, profile("a", "heavy")])
         assert "scheduler_profiles[2].plugins.score.enabled[0].weight" in refusal(cluster(None), wish)
 
     def test_a_fault_on_one_version_names_its_node(self) -> None:
-        wish = make_wish([DEFAULT | {"percentageOfNodesToScore": 5}])
+        wish = desired_config([DEFAULT | {"percentageOfNodesToScore": 5}])
         assert "(on cp-2)" in refusal([node(None), node(None, "cp-2", version=OLD)], wish)
 
     def test_blocking_advice_stops_the_run(self) -> None:
-        wish = make_wish([{"plugins": {"preFilter": {"disabled": [{"name": "*"}]}}}])
+        wish = desired_config([{"plugins": {"preFilter": {"disabled": [{"name": "*"}]}}}])
         assert "scheduler_profiles[0].plugins" in refusal(cluster(None), wish)
 
     @pytest.mark.parametrize("key", ["SECRET!", "U0VDUkVU", ["SECRET"], {"a": "SECRET"}])
@@ -343,7 +343,7 @@ class TestFindings:
         assert "U0VDUkVU" not in message
 
     def test_a_version_newer_than_the_validator_is_pointed_out_once(self) -> None:
-        for wish in (make_wish([PACK]), wish_file(parallelism=3)):
+        for wish in (desired_config([PACK]), wish_file(parallelism=3)):
             assert ["newer" in f.message for f in merge(None, wish, version=Version(1, 99, 0)).advice] == [True]
 
     def test_the_flags_count(self) -> None:
@@ -352,16 +352,16 @@ class TestFindings:
 
     def test_custom_plugins(self) -> None:
         nodes = cluster(file(profiles=[DEFAULT, profile("a", plugin="Custom")]))
-        assert "cp-1, once merged: profiles[a].plugins" in refusal(nodes, make_wish([PACK]))
-        assert reconcile(nodes, make_wish([PACK]), extra_plugins=["Custom"])["cp-1"].changed
+        assert "cp-1, once merged: profiles[a].plugins" in refusal(nodes, desired_config([PACK]))
+        assert reconcile(nodes, desired_config([PACK]), extra_plugins=["Custom"])["cp-1"].changed
 
     def test_advice_is_about_what_the_run_names(self) -> None:
         misspelt = {"plugins": {"score": {"disabled": [{"name": "ImageLocalty"}]}}}
-        outcome = merge(file(profiles=[DEFAULT | misspelt]), make_wish([{"schedulerName": "a"} | misspelt]))
+        outcome = merge(file(profiles=[DEFAULT | misspelt]), desired_config([{"schedulerName": "a"} | misspelt]))
         assert [finding.path.partition(".")[0] for finding in outcome.advice] == ["scheduler_profiles[0]"]
 
     def test_a_second_document_is_pointed_out(self) -> None:
-        wish = make_wish(file=file(profiles=[profile("a")]) + b"---\n" + file(profiles=[profile("b")]))
+        wish = desired_config(file=file(profiles=[profile("a")]) + b"---\n" + file(profiles=[profile("b")]))
         outcome = merge(None, wish)
         assert outcome.profile_names == ["default-scheduler", "a"]
         assert ["document" in finding.message for finding in outcome.advice] == [True]
@@ -386,7 +386,7 @@ class TestSeveralNodes:
     def test_removing_a_nodes_only_profile_is_no_opinion_on_the_default(self) -> None:
         custom = profile("default-scheduler")
         nodes = cluster(file(profiles=[profile("a")]), file(profiles=[custom]))
-        outcomes = reconcile(nodes, make_wish([{"schedulerName": "a", "state": "absent"}]))
+        outcomes = reconcile(nodes, desired_config([{"schedulerName": "a", "state": "absent"}]))
         assert outcomes["cp-1"].config["profiles"] == [custom]
 
     @pytest.mark.parametrize(
@@ -399,7 +399,7 @@ class TestSeveralNodes:
     )
     def test_a_conflict_stops_the_run_until_it_is_named(self, fields: dict[str, Any], shown: str, fix: str) -> None:
         nodes = cluster(file(**fields), file(), file())
-        message = refusal(nodes, make_wish([PACK]))
+        message = refusal(nodes, desired_config([PACK]))
         assert "--- cp-2, cp-3\n+++ cp-1\n" in message
         assert shown in message
         assert fix in message
@@ -446,8 +446,8 @@ class TestRepair:
     @pytest.mark.parametrize("content", FAULTY)
     def test_with_no_file_to_copy_only_a_whole_file_starts_afresh(self, content: bytes) -> None:
         nodes = cluster(content, None, down=(1,))
-        assert "scheduler_restore=true" in refusal(nodes, make_wish([PACK]))
-        outcome = reconcile(nodes, make_wish(file=self.GOOD))["cp-1"]
+        assert "scheduler_restore=true" in refusal(nodes, desired_config([PACK]))
+        outcome = reconcile(nodes, desired_config(file=self.GOOD))["cp-1"]
         assert outcome.config == read(self.GOOD)
         assert noted(outcome, "afresh")
 
@@ -462,12 +462,12 @@ class TestRepair:
     @pytest.mark.parametrize("entry", [profile("bad"), {"schedulerName": "bad", "state": "absent"}])
     def test_the_wish_mends_the_file(self, entry: dict[str, Any]) -> None:
         content = file(parallelism=8, profiles=[DEFAULT, profile("bad", plugin="Nope")])
-        outcome = merge(content, make_wish([entry]), broken=True)
+        outcome = merge(content, desired_config([entry]), broken=True)
         assert (outcome.config["parallelism"], outcome.notes) == (8, [])
 
     def test_a_faulty_wish_is_not_blamed_on_the_node(self) -> None:
         nodes = cluster(file(profiles=[DEFAULT, profile("bad", plugin="Nope")]), down=(1,))
-        assert "Correct scheduler_profiles" in refusal(nodes, make_wish([profile("bad", plugin="Still")]))
+        assert "Correct scheduler_profiles" in refusal(nodes, desired_config([profile("bad", plugin="Still")]))
 
     def test_a_foreign_kubeconfig_gives_way_only_when_the_scheduler_is_down(self) -> None:
         content = file(clientConnection={"kubeconfig": "/elsewhere"})

@@ -7,17 +7,17 @@ from dataclasses import replace
 from typing import Any
 
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import read
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._merge import (
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.merge import (
+    DesiredConfig,
     NodeConfig,
-    Wish,
+    desired_config,
     differences,
     expanded_profiles,
-    make_wish,
     reconcile,
 )
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._merge._rewrite import write
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.merge.rewrite import write
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import read
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -68,7 +68,7 @@ ENTRY = (
     | st.fixed_dictionaries({"schedulerName": NAMES, "preset": st.sampled_from(["pack", "pack-resilient", "stock"])})
     | st.fixed_dictionaries({"schedulerName": st.sampled_from(["a", "b", "c"]), "state": st.just("absent")})
 )
-WISH = profiles(ENTRY).map(make_wish) | CONFIG.map(lambda config: make_wish(file=json.dumps(config).encode()))
+WISH = profiles(ENTRY).map(desired_config) | CONFIG.map(lambda config: desired_config(file=json.dumps(config).encode()))
 JUNK_KEYS = st.sampled_from(["name", "args", "schedulerName", "plugins", "pluginConfig", "queueSort", "multiPoint"])
 JUNK = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 200) | st.sampled_from(["", "a", "y", "1", "a\nb", "- # x"]),
@@ -106,7 +106,7 @@ def by(key: str, entries: Any) -> dict[str, Any]:
 
 @seeded
 @given(FILE, WISH)
-def test_the_wish_is_met_and_nothing_else_is_lost(content: bytes, wish: Wish) -> None:
+def test_the_wish_is_met_and_nothing_else_is_lost(content: bytes, wish: DesiredConfig) -> None:
     outcome = reconcile([NodeConfig("cp", content, FLAGS, VERSION)], wish)["cp"]
     assert outcome.content is not None
     before, after, wanted = read(content), read(outcome.content), read(wish.file) if wish.file else {}
@@ -130,7 +130,7 @@ def test_the_wish_is_met_and_nothing_else_is_lost(content: bytes, wish: Wish) ->
 @seeded
 @given(FILE, PROFILE)
 def test_adding_a_profile_keeps_every_comment(content: bytes, profile: dict[str, Any]) -> None:
-    wish = make_wish([profile | {"schedulerName": "new"}])
+    wish = desired_config([profile | {"schedulerName": "new"}])
     after = reconcile([NodeConfig("cp", content, FLAGS, VERSION)], wish)["cp"].content
     assert after is not None
     assert after.count(b"# note ") == content.count(b"# note ")
@@ -139,7 +139,7 @@ def test_adding_a_profile_keeps_every_comment(content: bytes, profile: dict[str,
 @seeded
 @given(st.data(), CONFIG, WISH)
 def test_nodes_end_in_agreement_and_a_second_run_changes_nothing(
-    data: st.DataObject, config: dict[str, Any], wish: Wish
+    data: st.DataObject, config: dict[str, Any], wish: DesiredConfig
 ) -> None:
     nodes = [NodeConfig("cp-2", data.draw(st.none() | spelling(config)), FLAGS, VERSION)]
     for name in ("cp-1", "cp-3"):
@@ -152,7 +152,7 @@ def test_nodes_end_in_agreement_and_a_second_run_changes_nothing(
     assert reconcile(nodes[::-1], wish) == first
     after = [replace(node, content=first[node.name].content, broken=False) for node in nodes]
     assert differences(after) == ""
-    for again in (wish, make_wish()):
+    for again in (wish, desired_config()):
         second = reconcile(after, again)
         assert [(second[node.name].changed, second[node.name].content) for node in after] == [
             (False, node.content) for node in after
@@ -175,7 +175,7 @@ def test_junk_is_merged_or_refused_and_never_crashes(field: str, junk: Any, wher
     nodes.append(NodeConfig("cp-2", None, FLAGS, VERSION))
     assert isinstance(differences(nodes), str)
     try:
-        wish = make_wish(junk if where == 2 else None, content if where == 3 else None)
+        wish = desired_config(junk if where == 2 else None, content if where == 3 else None)
         assert "default-scheduler" in reconcile(nodes, wish)["cp-1"].profile_names
     except StowageError as error:
         assert any(place in str(error) for place in ("cp-1", "scheduler_profiles", "scheduler_config_file"))

@@ -6,14 +6,14 @@ import json
 import time
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import read
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._merge import (
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.merge import (
     NodeConfig,
+    desired_config,
     diff,
-    make_wish,
     reconcile,
     redact,
 )
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import read
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 
 HEAD = """\
@@ -40,7 +40,7 @@ parallelism: 0x10
 
 def rewritten(content: str | bytes, *profiles: dict[str, object]) -> str:
     node = NodeConfig("cp", content.encode() if isinstance(content, str) else content, [], Version(1, 34, 3))
-    outcome = reconcile([node], make_wish(profiles))["cp"]
+    outcome = reconcile([node], desired_config(profiles))["cp"]
     assert outcome.content is not None
     assert read(outcome.content) == outcome.config
     return outcome.content.decode()

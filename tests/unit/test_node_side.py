@@ -12,20 +12,18 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils import (
-    _addons,
-    _drain,
-    _etcd,
-    _files,
-    _flags,
-    _host_setup,
-    _installation,
-    _probe,
-    _system,
-)
 from ansible_collections.stowage.kubeadm.plugins.module_utils._agent import load_balancer, volumes
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.node_files import agent_files
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base import files as _files
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base import flags as _flags
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base import system as _system
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.module_utils._host import addons as _addons
+from ansible_collections.stowage.kubeadm.plugins.module_utils._host import setup as _host_setup
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import drain as _drain
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import etcd as _etcd
+from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance import installation as _installation
+from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import probe as _probe
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.node_files import agent_files
 
 PLUGINS = Path(__file__).resolve().parents[2] / "plugins"
 NEWER_THAN_38 = {"graphlib", "tomllib", "zoneinfo"}

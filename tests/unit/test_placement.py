@@ -3,10 +3,10 @@ import json
 import weakref
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.module_utils._placement import summarize
-from ansible_collections.stowage.kubeadm.plugins.module_utils._pod_requests import amounts, pod_requests
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement_view import render
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.placement import summarize
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.pod_requests import amounts, pod_requests
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement.view import render
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

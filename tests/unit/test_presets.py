@@ -2,8 +2,8 @@ import copy
 import json
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._presets import PRESETS, caveats, expand
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.presets import PRESETS, caveats, expand
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 
 LATEST = Version(1, 34, 3)

@@ -1,9 +1,9 @@
 """Which node a removal means, and what depends on it."""
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.module_utils._removal import local_volumes
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import removal
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance.removal import local_volumes
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.remove_node import plan as removal
 
 ELSEWHERE = {"host": "lb", "addresses": ["192.0.2.9"]}
 

@@ -10,16 +10,20 @@ from typing import Any
 
 import pytest
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.module_utils._revert import revert
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._merge import NodeConfig, make_wish, reconcile
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.location import DEFAULT_LOCATION
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.manifest import Manifest
+from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler.revert import revert
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.location import DEFAULT_LOCATION
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.manifest import Manifest
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.merge import (
+    NodeConfig,
+    desired_config,
+    reconcile,
+)
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from cluster_facts import DEFAULT_PATH, STOCK_MANIFEST, scheduler_file
 
 
 def merged(content: bytes, *profiles: dict[str, Any]) -> bytes:
-    result = reconcile([NodeConfig("cp", content, [], Version(1, 34, 3))], make_wish(profiles))["cp"].content
+    result = reconcile([NodeConfig("cp", content, [], Version(1, 34, 3))], desired_config(profiles))["cp"].content
     assert result and result != content
     return result
 

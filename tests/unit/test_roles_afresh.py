@@ -2,9 +2,9 @@
 
 import pytest
 from ansible import constants
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._report import Report
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._role_target import Found, choose
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._target import Node, Target
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.report import Report
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.role_target import Found, choose
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.target import Node, Target
 from cluster_facts import variables
 
 

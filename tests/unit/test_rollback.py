@@ -4,9 +4,10 @@ import errno
 import os
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils import _journal, _rollback
-from ansible_collections.stowage.kubeadm.plugins.module_utils import _scheduler_process as scheduler
-from ansible_collections.stowage.kubeadm.plugins.module_utils._files import digest
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.files import digest
+from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import journal as _journal
+from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import process as scheduler
+from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import rollback as _rollback
 from cluster_facts import STOCK_MANIFEST, scheduler_file
 
 STOCK = STOCK_MANIFEST.encode()

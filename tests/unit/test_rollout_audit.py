@@ -6,9 +6,10 @@ import base64
 from typing import Any
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout import audit, fitness, staleness
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.cluster_configuration import pointed_at
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.location import DEFAULT_LOCATION
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import fitness, staleness
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.cluster_configuration import pointed_at
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.location import DEFAULT_LOCATION
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.status import audit
 from cluster_facts import (
     DEFAULT_PATH,
     MANIFEST,

@@ -7,14 +7,14 @@ from typing import Any
 
 import pytest
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.cluster_configuration import (
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.cluster_configuration import (
     location_in,
     pointed_at,
     resolved,
 )
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.location import DEFAULT_LOCATION, own_mount
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.manifest import Manifest, is_scheduler
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.location import DEFAULT_LOCATION, own_mount
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.manifest import Manifest, is_scheduler
 from cluster_facts import DEFAULT_PATH, STOCK_CONFIGURATION, STOCK_MANIFEST, manifest_with
 
 VOLUME = {"hostPath": DEFAULT_PATH, "mountPath": DEFAULT_PATH, "name": "schedulerconfig", "pathType": "File"}

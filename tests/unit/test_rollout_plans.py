@@ -5,19 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._merge import make_wish
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout import summary
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.cluster_configuration import (
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.cluster_configuration import (
     location_in,
     pointed_at,
 )
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.location import DEFAULT_LOCATION, own_mount
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.manifest import Manifest
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.orders import orders
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.plan import Plan
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.planner import plan_rollout
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.restore import plan_restore
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.location import DEFAULT_LOCATION, own_mount
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.manifest import Manifest
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler import summary
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.changes import orders
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.plan import Plan
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.planner import plan_rollout
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.restore import plan_restore
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.merge import desired_config
 from cluster_facts import DEFAULT_PATH, MANIFEST, ControlPlane, Machine, certificate, manifest_with, scheduler_file
 
 STOCK, PACKED = ["default-scheduler"], ["default-scheduler", "most-allocated-scheduler"]
@@ -25,7 +25,7 @@ STOCK, PACKED = ["default-scheduler"], ["default-scheduler", "most-allocated-sch
 
 def plan(cluster: ControlPlane, *profiles: Any) -> Plan:
     entries = [{"schedulerName": each} if isinstance(each, str) else each for each in profiles]
-    return plan_rollout(cluster.views(), make_wish(entries) if entries else None)
+    return plan_rollout(cluster.views(), desired_config(entries) if entries else None)
 
 
 def order(planned: Plan) -> list[str]:
@@ -72,7 +72,7 @@ def test_the_default_does_not_replace_a_profile_that_one_node_has(cluster: Contr
 
 
 def test_an_empty_list_leaves_a_stock_cluster_alone(cluster: ControlPlane) -> None:
-    assert not plan_rollout(cluster.views(), make_wish([])).has_changes
+    assert not plan_rollout(cluster.views(), desired_config([])).has_changes
 
 
 def test_a_change_to_the_file_alone_restarts_through_three_different_pods(cluster: ControlPlane) -> None:

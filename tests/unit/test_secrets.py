@@ -10,12 +10,12 @@ from unittest.mock import MagicMock
 
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.action.validate_scheduler_config import ActionModule
-from ansible_collections.stowage.kubeadm.plugins.module_utils import _system
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._merge import (
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base import system as _system
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.merge import (
     NodeConfig,
+    desired_config,
     diff,
-    make_wish,
     reconcile,
     redact,
 )
@@ -166,7 +166,7 @@ def node(text: str) -> NodeConfig:
 @pytest.mark.parametrize("url", URLS)
 def test_the_note_on_kept_extenders(url: str) -> None:
     extenders = json.dumps([{"urlPrefix": url}, {"urlPrefix": f"{url}2"}])
-    outcome = reconcile([node(f"{HEAD}extenders: {extenders}")], make_wish(file=HEAD.encode(), file_name="mine"))
+    outcome = reconcile([node(f"{HEAD}extenders: {extenders}")], desired_config(file=HEAD.encode(), file_name="mine"))
     notes = " ".join(outcome["cp-1"].notes)
     assert "SECRET" not in notes
     assert notes.count("shown") == 2
@@ -192,5 +192,5 @@ def test_no_finding_or_refusal_quotes_a_secret(slip: str, url: str) -> None:
     assert result["failed"]
     assert "SECRET" not in str(result)
     with pytest.raises(StowageError) as raised:
-        reconcile([node(HEAD)], make_wish(file=text.encode(), file_name="mine"))
+        reconcile([node(HEAD)], desired_config(file=text.encode(), file_name="mine"))
     assert "SECRET" not in str(raised.value)

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._spread import spread
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.spread import spread
 
 WEB = {"app": "web"}
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"

@@ -9,21 +9,19 @@ from types import SimpleNamespace
 from typing import Any
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils import (
-    _addons,
-    _drain,
-    _files,
-    _journal,
-    _membership,
-    _record,
-)
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import preflight
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base import files as _files
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.module_utils._host import addons as _addons
+from ansible_collections.stowage.kubeadm.plugins.module_utils._host import membership as _membership
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import drain as _drain
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import record as _record
+from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import journal as _journal
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.settings import Settings, resolve
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._docker import members, network
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._docker.node_spec import read_spec
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._kubeconfig import ClusterFolder
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.restore import plan_restore
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.restore import plan_restore
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site import preflight
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker import members, network
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.node_spec import read_spec
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.kubeconfig import ClusterFolder
 from cluster_facts import DEFAULT_PATH, MANIFEST, ControlPlane, host, scheduler_file, variables
 
 CONTAINER_LABELS = {

@@ -6,12 +6,12 @@ import json
 from typing import Any
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils import _target
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._docker.engine import Engine
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._docker.members import Member
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._names import check_dns_label, near_matches
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._target import Node, Target, find_target, wanted_nodes
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.engine import Engine
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.members import Member
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run import target as _target
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.target import Node, Target, find_target, wanted_nodes
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._text.names import check_dns_label, near_matches
 from cluster_facts import variables
 
 ENGINE = Engine("docker", "unix:///nowhere", {}, False)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._typos import misspelt
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._variables import _options
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.typos import misspelt
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.variables import _options
 
 KNOWN = _options()
 

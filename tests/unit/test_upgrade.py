@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance import is_rolled_out
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.location import DEFAULT_LOCATION
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._rollout.manifest import Manifest
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._upgrade import refusals
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._upgrade.edits import lost_edits
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._upgrade.node import KUBELET_CONFIG, UpgradeNode
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._upgrade.plan import batches
+from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance.nodes import is_rolled_out
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.location import DEFAULT_LOCATION
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.manifest import Manifest
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.upgrade import refusals
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.upgrade.edits import lost_edits
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.upgrade.node import KUBELET_CONFIG, UpgradeNode
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.upgrade.plan import batches
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from cluster_facts import (
     DEFAULT_PATH,

@@ -11,8 +11,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._sources import upstream
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources import upstream
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 
 PROGRAM = b"a program"

@@ -8,8 +8,14 @@ from typing import Any
 
 import pytest
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import Finding, Verdict, coerce, read, validate
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import (
+    Finding,
+    Verdict,
+    coerce,
+    read,
+    validate,
+)
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from scheduler_cases import ACCEPTED_BY, HEADER, ODDITIES, VERSIONS, case
 from scheduler_mutations import key_pair

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import MAX_BYTES
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import MAX_BYTES
 from scheduler_cases import HEADER, case
 
 ROOT = Path(__file__).parents[2]

@@ -9,8 +9,13 @@ from typing import Any
 
 import pytest
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.module_utils._errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._config import MAX_BYTES, coerce, read, validate
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import (
+    MAX_BYTES,
+    coerce,
+    read,
+    validate,
+)
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import DEFAULT_VERSION, Version
 from scheduler_cases import HEADER, VERSIONS
 from scheduler_mutations import mutant

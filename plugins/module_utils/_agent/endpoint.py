@@ -8,10 +8,10 @@ import random
 import ssl
 import time
 
-from .._api import CONTROL_PLANE_LABEL
-from .._files import STATE, load_record, save_record
-from .._interfaces import interface_with, replace_table
-from .._system import attempt, run
+from .._base.files import STATE, load_record, save_record
+from .._base.system import attempt, run
+from .._kube.api import CONTROL_PLANE_LABEL
+from .interfaces import interface_with, replace_table
 from .loop import Item, internal_address, log
 
 _PORT = 6443

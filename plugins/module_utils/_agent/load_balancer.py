@@ -8,9 +8,9 @@ import http.client
 import socket
 from ipaddress import IPv4Address, IPv4Network
 
-from .._api import Api
-from .._interfaces import interface_with
-from .._system import run
+from .._base.system import run
+from .._kube.api import Api
+from .interfaces import interface_with
 from .loop import Item, Mirror, log
 from .peers import Peers
 

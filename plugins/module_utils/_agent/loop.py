@@ -7,7 +7,7 @@ import threading
 import time
 from typing import Any, Callable, Dict
 
-from .._api import KUBELET_CONF, Api
+from .._kube.api import KUBELET_CONF, Api
 
 Item = Dict[str, Any]
 log = logging.getLogger("stowage")

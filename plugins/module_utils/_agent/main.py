@@ -9,8 +9,8 @@ import sys
 import threading
 from pathlib import Path
 
-from .._files import load_record
-from .._system import attempt
+from .._base.files import load_record
+from .._base.system import attempt
 from . import dns_relay
 from .endpoint import Endpoint
 from .load_balancer import LoadBalancer

@@ -6,7 +6,7 @@ import socket
 import time
 from ipaddress import IPv4Address, IPv4Network
 
-from .._api import CONTROL_PLANE_LABEL
+from .._kube.api import CONTROL_PLANE_LABEL
 from .loop import Mirror, internal_address
 
 _KUBELET_PORT = 10250

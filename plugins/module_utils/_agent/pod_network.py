@@ -6,9 +6,9 @@ import json
 import time
 from ipaddress import IPv4Network
 
-from .._files import write
-from .._interfaces import interface_with, ip, replace_table
-from .._system import attempt, run, succeeds
+from .._base.files import write
+from .._base.system import attempt, run, succeeds
+from .interfaces import interface_with, ip, replace_table
 from .loop import Item, internal_address
 
 DEVICE, PORT = "stowage0", 8472

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import shutil
 
-from .._api import Api
-from .._files import STATE
+from .._base.files import STATE
+from .._kube.api import Api
 from .loop import Item, Mirror
 from .peers import Peers
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from ansible.module_utils.parsing.convert_bool import boolean
 
-from ...module_utils._errors import StowageError
-from .._variables import Variables
+from ...module_utils._base.errors import StowageError
+from .._run.variables import Variables
 from .._version import DEFAULT_VERSION, OLDEST_VERSION, Version
 
 API_PORT = 6443

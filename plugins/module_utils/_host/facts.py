@@ -1,0 +1,102 @@
+"""What the preflight needs to know of a host. Nothing here changes anything."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+import socket
+import struct
+import sys
+from pathlib import Path
+from typing import Any
+
+from .._base.errors import StowageError
+from .._base.files import between_changes, read_text
+from .._base.gate import reads
+from .._base.system import succeeds
+from .._kube import record as _record
+from .._kube.api import ADMIN_CONF, KUBELET_CONF, Api
+from .._kube.drain import node_summaries
+from .._scheduler.survey import certificate_in
+from . import membership as _membership
+from .payload import PAYLOADS
+
+
+def own_addresses() -> list[str]:
+    """From the kernel's own table: a bare host may have no `ip` command."""
+    found = re.findall(r"([\d.]+)\n\s+/32 host LOCAL", read_text("/proc/net/fib_trie"))
+    return sorted({address for address in found if not address.startswith("127.")})
+
+
+def _source_for(destination: str) -> str | None:
+    """The address from which this host would reach another. No packet is sent."""
+    with contextlib.suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.connect((destination, 9))
+        return str(probe.getsockname()[0])
+    return None
+
+
+def _default_address() -> str | None:
+    routes = [line.split() for line in read_text("/proc/net/route").splitlines()[1:]]
+    gateways = [route[2] for route in sorted(routes, key=lambda route: int(route[6])) if route[7] == "00000000"]
+    if gateways and int(gateways[0], 16):
+        return _source_for(socket.inet_ntoa(struct.pack("=I", int(gateways[0], 16))))
+    return next(iter(own_addresses()), None)
+
+
+def _listening() -> list[int]:
+    rows = [line.split() for name in ("tcp", "tcp6") for line in read_text(f"/proc/net/{name}").splitlines()[1:]]
+    return sorted({int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == "0A"})
+
+
+def cgroup_version() -> int:
+    return 2 if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else 1
+
+
+def payloads() -> list[str]:
+    return sorted(str(path.relative_to(PAYLOADS)) for path in PAYLOADS.glob("*/[!.]*/[!.]*"))
+
+
+def _cluster() -> dict[str, Any]:
+    api = Api(patience=60)
+    nodes = node_summaries(api)
+    return {"nodes": nodes, "configuration": _record.cluster_configuration(api)}
+
+
+@reads
+def host_facts(programs: list[str], ask_cluster: bool) -> dict[str, Any]:
+    with between_changes("node"):  # An interrupted run's kubeadm may still be at work.
+        record = _membership.load()
+    release = dict(re.findall(r'^(\w+)="?(.*?)"?$', read_text("/etc/os-release"), re.M))
+    memory = re.search(r"MemTotal:\s+(\d+)", read_text("/proc/meminfo"))
+    facts = {
+        "record": record,
+        "joined": os.path.exists(KUBELET_CONF) or os.path.exists(ADMIN_CONF),
+        "authority": certificate_in(KUBELET_CONF, "certificate-authority"),
+        "architecture": os.uname().machine,
+        "distribution": release.get("ID", "unknown"),
+        "release": release.get("VERSION_ID", ""),
+        "systemd": os.path.isdir("/run/systemd/system"),
+        "is_container": succeeds(["systemd-detect-virt", "--container"]),
+        "hostname": socket.gethostname(),
+        "cpus": os.cpu_count(),
+        "memory": int(memory.group(1)) * 1024 if memory else 0,
+        "free_disk": shutil.disk_usage("/var").free,
+        "addresses": own_addresses(),
+        "default_address": _default_address(),
+        "listening": _listening(),
+        "nameservers": re.findall(r"^nameserver\s+(\S+)", read_text("/etc/resolv.conf"), re.M),
+        "resolved": os.path.exists("/run/systemd/resolve/resolv.conf"),
+        "missing": [name for name in programs if not shutil.which(name)],
+        "payloads": payloads(),
+        "python": sys.executable,
+        "etcd_data": Path("/var/lib/etcd/member").exists(),
+    }
+    if ask_cluster and record and record["state"] == _membership.MEMBER and os.path.exists(ADMIN_CONF):
+        try:
+            facts["cluster"] = _cluster()
+        except StowageError as error:
+            facts["api_error"] = str(error)
+    return facts

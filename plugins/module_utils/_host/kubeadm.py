@@ -1,0 +1,148 @@
+"""kubeadm init and join. Either is finished by the next run if it was cut short."""
+
+from __future__ import annotations
+
+import base64
+import os
+import re
+import secrets
+import shutil
+import string
+import time
+from typing import Any, Sequence
+
+from .._base.errors import StowageError
+from .._base.files import STATE, exclusive, write
+from .._base.gate import writes
+from .._base.system import attempt, run, tail
+from .._kube import record as _record
+from .._kube.api import ADMIN_CONF, KUBELET_CONF, SYSTEM, Api, credentials, pem
+from . import membership as _membership
+
+_LOG = STATE / "kubeadm.log"
+_INVITATION = "Stowage joins nodes with this"
+COREDNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
+_TOKEN_SECONDS = 3600
+
+
+def kubeadm_environment(proxies: dict[str, str]) -> dict[str, str]:
+    """kubeadm copies the proxy variables that it finds into the manifests, so it sees only those that belong there."""
+    return {**{name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}, **proxies}
+
+
+def kubeadm(
+    arguments: Sequence[str], config: str | None = None, program: str = "kubeadm", proxies: dict[str, str] | None = None
+) -> str:
+    """CONFIG may hold a token, so it is never written to disk."""
+    extra = ["--config", "/dev/stdin"] if config else []
+    code, output, errors = attempt(
+        [program, *arguments, *extra], (config or "").encode(), 1200, kubeadm_environment(proxies or {})
+    )
+    write(_LOG, tail(output + errors, 1000).encode(), 0o600)
+    if code:
+        said = re.sub(r"^(To see the stack trace|Here is one example|\s+- 'crictl).*", "", errors or output, flags=re.M)
+        raise StowageError(f"`kubeadm {' '.join(arguments[:2])}` failed (its output is in {_LOG}):\n{tail(said)}")
+    return output
+
+
+def _begin(files: dict[str, str]) -> list[str]:
+    """Write what the control plane's pods will mount, and return the phases to skip."""
+    for path, content in files.items():
+        write(path, base64.b64decode(content))
+    resumed = _membership.state() == _membership.JOINING
+    _membership.update(state=_membership.JOINING)
+    version = run(["kubeadm", "version", "--output", "short"])
+    # The preflight would take our own earlier attempt for another cluster. Before 1.31 it also needs crictl.
+    needs_crictl = int(version.split(".")[1]) < 31 and not shutil.which("crictl")
+    return ["preflight"] if resumed or needs_crictl else []
+
+
+@writes
+def init(config: str, files: dict[str, str], record: dict[str, Any] | None) -> None:
+    with exclusive("node"):
+        if _membership.state() == _membership.MEMBER:
+            return
+        phases = ",".join(_begin(files))
+        kubeadm(["init", "--skip-token-print", *([f"--skip-phases={phases}"] if phases else [])], config)
+        api = Api()
+        mend_corefile(api)
+        _hasten_coredns(api)
+        if record:
+            _record.save(api, record)
+        _membership.update(state=_membership.MEMBER)
+
+
+def _coredns_container(api: Api) -> dict[str, Any] | None:
+    deployment = api.get(COREDNS)
+    return deployment and deployment["spec"]["template"]["spec"]["containers"][0]
+
+
+def mend_corefile(api: Api) -> None:
+    """CoreDNS before 1.10 does not know the `disable` lines of kubeadm's Corefile, and exits."""
+    container, corefile = _coredns_container(api), api.get(f"{SYSTEM}/configmaps/coredns")
+    if container and corefile and re.search(r":v?1\.\d\.", container["image"]):
+        text = re.sub(r"^ *disable .*\n", "", corefile["data"]["Corefile"], flags=re.M)
+        api.request("PATCH", f"{SYSTEM}/configmaps/coredns", {"data": {"Corefile": text}})
+
+
+def _hasten_coredns(api: Api) -> None:
+    """Its first readiness probe comes too early, and by default the second one ten seconds later."""
+    container = _coredns_container(api)
+    if container:
+        container["readinessProbe"].update(periodSeconds=1, failureThreshold=10)
+        api.request("PATCH", COREDNS, {"spec": {"template": {"spec": {"containers": [container]}}}})
+
+
+@writes
+def invite(control_plane: bool) -> dict[str, Any]:
+    """A short-lived token for joining and, for control-plane nodes, the key to the uploaded certificates."""
+    identifier, secret = (
+        "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16)
+    )
+    api = Api()
+    fields = {
+        "description": _INVITATION,
+        "token-id": identifier,
+        "token-secret": secret,
+        "expiration": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(api.now() + _TOKEN_SECONDS)),
+        "usage-bootstrap-authentication": "true",
+        "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
+    }
+    body = {"metadata": {"name": f"bootstrap-token-{identifier}"}, "type": "bootstrap.kubernetes.io/token"}
+    api.create(f"{SYSTEM}/secrets", {**body, "stringData": fields})
+    key = None
+    if control_plane:
+        key = secrets.token_hex(32)
+        stored = _record.cluster_configuration(api) or ""
+        version = re.search(r"^apiVersion: *(\S+)", stored, re.M)
+        request = f'apiVersion: {version and version.group(1)}\nkind: InitConfiguration\ncertificateKey: "{key}"\n'
+        kubeadm(
+            ["init", "phase", "upload-certs", "--upload-certs", "--skip-certificate-key-print"],
+            f"{request}---\n{stored}",
+        )
+    authority = pem(credentials(ADMIN_CONF), "certificate-authority")
+    return {"token": f"{identifier}.{secret}", "key": key, "authority": base64.b64encode(authority).decode()}
+
+
+def withdraw_invitations(api: Api) -> None:
+    ours = {_INVITATION, "Proxy for managing TTL for the kubeadm-certs secret"}
+    found = False
+    for token in list(api.items(f"{SYSTEM}/secrets", fieldSelector="type=bootstrap.kubernetes.io/token")):
+        if base64.b64decode(token["data"].get("description", "")).decode() in ours:
+            found |= api.delete(f"{SYSTEM}/secrets/{token['metadata']['name']}")
+    if found:
+        api.delete(f"{SYSTEM}/secrets/kubeadm-certs")
+
+
+@writes
+def join(config: str, discovery: dict[str, str], files: dict[str, str]) -> None:
+    with exclusive("node"):
+        if _membership.state() == _membership.MEMBER:
+            return
+        phases = _begin(files)
+        if os.path.exists(KUBELET_CONF):  # The node has registered, and that phase refuses a name that is taken.
+            phases.append("kubelet-start")
+            run(["systemctl", "restart", "kubelet"])
+        write(discovery["path"], discovery["content"].encode(), 0o600)
+        kubeadm(["join", *([f"--skip-phases={','.join(phases)}"] if phases else [])], config)
+        _membership.update(state=_membership.MEMBER)

@@ -1,0 +1,120 @@
+"""Kubernetes' programs and images on a node."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import tarfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from .._base.errors import StowageError
+from .._base.gate import writes
+from .._base.system import attempt, run, tail
+
+PAYLOADS = Path("/opt/stowage")
+CTR = ["ctr", "--namespace", "k8s.io"]
+_PULL_ATTEMPTS = 3
+
+
+@writes
+def receive(version: str, files: dict[str, list[str]]) -> None:
+    """Move uploaded files, each with its SHA-256, to their places. A file that is there is whole."""
+    for name, (uploaded, expected) in files.items():
+        target = PAYLOADS / version / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{target.name}")
+        checksum = hashlib.sha256()
+        with open(uploaded, "rb") as source, open(partial, "wb") as copy:
+            for block in iter(lambda: source.read(1 << 20), b""):
+                checksum.update(block)
+                copy.write(block)
+            copy.flush()
+            os.fsync(copy.fileno())
+        os.unlink(uploaded)
+        if checksum.hexdigest() != expected:
+            partial.unlink()
+            raise StowageError(f"{name} was damaged on its way to the node, and was not installed")
+        partial.chmod(0o755)
+        partial.rename(target)
+
+
+def link_programs(version: str, names: list[str]) -> bool:
+    changed = False
+    for name in names:
+        link, target = Path("/usr/local/bin", name), PAYLOADS / version / "bin" / name
+        if link.resolve() != target.resolve():
+            fresh = link.with_name(f".{name}.new")
+            fresh.unlink(missing_ok=True)
+            fresh.symlink_to(target)
+            fresh.rename(link)
+            changed = True
+    return changed
+
+
+def has_containerd() -> bool:
+    return attempt([*CTR, "version"], timeout=15)[0] == 0
+
+
+def present_images() -> dict[str, str]:
+    """Digests by name."""
+    rows = [line.split() for line in run([*CTR, "images", "list"]).splitlines()[1:]]
+    return {row[0]: row[2] for row in rows}
+
+
+def _short(image: str) -> str:
+    return image.rpartition("/")[2].partition(":")[0]
+
+
+def _name_in(archive: Path) -> str:
+    with tarfile.open(archive) as handle:
+        return str(json.load(handle.extractfile("manifest.json"))[0]["RepoTags"][0])  # type: ignore[arg-type]
+
+
+def _pull(image: str, environment: dict[str, str]) -> None:
+    argv = [*CTR, "images", "pull", "--hosts-dir", "/etc/containerd/certs.d", image]
+    if shutil.which("crictl"):  # It goes through the runtime, with the runtime's own mirrors and credentials.
+        argv = ["crictl", "pull", image]
+    for number in range(_PULL_ATTEMPTS):
+        code, _, errors = attempt(argv, timeout=900, env={**os.environ, **environment})
+        if not code:
+            return
+        time.sleep(2**number)
+    raise StowageError(f"could not pull {image}:\n{tail(errors, 3)}")
+
+
+def ensure_images(version: str, wanted: dict[str, Any]) -> bool:
+    """Load or pull the images that kubeadm names for WANTED's `configuration`, and say whether any was missing."""
+    present = present_images() if has_containerd() else {}
+    kubeadm = str(PAYLOADS / version / "bin/kubeadm")
+    listed = run([kubeadm, "config", "images", "list", "--config", "/dev/stdin"], wanted["configuration"].encode())
+    names = [*listed.split(), *wanted["extra"]]
+    if not wanted["control_plane"]:
+        names = [name for name in names if _short(name) in ("pause", "kube-proxy", "coredns", "busybox")]
+    by_archive: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        if name not in present:
+            by_archive.setdefault(_short(name), []).append(name)
+
+    def fetch(short: str) -> None:
+        archive = PAYLOADS / version / "images" / f"{short}.tar"
+        if wanted["pull"]:
+            for name in by_archive[short]:
+                _pull(name, wanted["environment"])
+            return
+        own = _name_in(archive)
+        if own not in present:
+            run([*CTR, "images", "import", str(archive)], timeout=600)
+        for name in by_archive[short]:
+            if name != own:
+                run([*CTR, "images", "tag", "--force", own, name])
+            # There is no registry to fetch it from again, so the kubelet must not collect it.
+            run([*CTR, "images", "label", name, "io.cri-containerd.pinned=pinned"])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fetch, by_archive))
+    return bool(by_archive)

@@ -1,0 +1,136 @@
+"""Waiting until a cluster really works."""
+
+from __future__ import annotations
+
+import base64
+import os
+import re
+import secrets
+import socket
+import time
+from ipaddress import IPv4Network
+from typing import Any
+
+from .._base.errors import StowageError
+from .._base.files import read_text
+from .._base.gate import reads, writes
+from .._base.system import wait_until_no
+from .._kube import workloads as _workloads
+from .._kube.api import ADMIN_CONF, KUBELET_CONF, Api, ApiError, condition, credentials, is_ready, pem
+from .._scheduler import process as _scheduler_process
+from . import addons as _addons
+from . import kubeadm as _kubeadm
+from . import membership as _membership
+
+_NODES = "/api/v1/nodes"
+
+
+def _dns_answers(server: str, name: str) -> bool:
+    question = b"".join(bytes([len(part)]) + part.encode() for part in name.split(".")) + b"\0\0\1\0\1"
+    header = secrets.token_bytes(2) + bytes.fromhex("0100 0001 0000 0000 0000")
+    with socket.socket(type=socket.SOCK_DGRAM) as link:
+        link.settimeout(0.5)
+        try:
+            link.connect((server, 53))
+            link.send(header + question)
+            reply = link.recv(512)
+        except OSError:
+            return False
+    return reply[:2] == header[:2] and reply[3] & 15 == 0 and reply[6:8] != b"\0\0"
+
+
+def _connects(address: str, port: int) -> bool:
+    try:
+        socket.create_connection((address, port), timeout=1).close()
+    except OSError:
+        return False
+    return True
+
+
+@reads
+def wait_for_node(name: str, peers: list[str], dns: dict[str, str] | None, seconds: float) -> None:
+    """This node is Ready, reaches PEERS over the pod network, and gets an answer from the DNS Service."""
+    api = Api(KUBELET_CONF, patience=2)
+
+    def complaint() -> str:
+        try:
+            node = api.get(f"{_NODES}/{name}") or {}
+            if not is_ready(node):
+                return f"the node is not Ready: {condition(node, 'Ready').get('message', 'it has not registered')}"
+            for peer in peers:
+                found = api.request("GET", _NODES, fieldSelector=f"metadata.name={peer}")["items"]
+                pods = found and found[0]["spec"].get("podCIDR")
+                if not pods or not _connects(str(IPv4Network(pods).network_address), 10250):
+                    return f"the pod network does not reach {peer}. Is UDP port 8472 open between the two?"
+        except ApiError as error:
+            return f"the API server does not answer: {error}"
+        return ""
+
+    wait_until_no(complaint, seconds)
+    if dns:
+        hint = f"cluster DNS at {dns['server']} does not answer. See `kubectl -n kube-system get pods`"
+        wait_until_no(lambda: "" if _dns_answers(dns["server"], dns["name"]) else hint, seconds, 0.1)
+
+
+@writes
+def mark_nodes(nodes: dict[str, Any], seconds: float) -> bool:
+    """Give the nodes their labels and taints, and withdraw what let them join."""
+    api = Api()
+    _kubeadm.withdraw_invitations(api)
+    changed = []
+
+    def complaint() -> str:
+        found = {node["metadata"]["name"]: node for node in api.items(_NODES)}
+        for name, wanted in nodes.items():
+            if name not in found:
+                return f"{name} has not registered"
+            patch = _addons.node_patch(found[name], wanted["labels"], wanted["taints"])
+            if patch:
+                try:
+                    changed.append(api.request("PATCH", f"{_NODES}/{name}", patch))
+                except ApiError as error:
+                    if error.status != 409:
+                        raise
+                    return f"{name} keeps changing"
+        return ""
+
+    wait_until_no(complaint, seconds)
+    return bool(changed)
+
+
+@reads
+def admin_credentials() -> dict[str, str]:
+    found = credentials(ADMIN_CONF)
+    names = ("certificate-authority", "client-certificate", "client-key")
+    return {f"{name}-data": base64.b64encode(pem(found, name)).decode() for name in names}
+
+
+@reads
+def wait_for_return(seconds: float) -> None:
+    """After a restart the API still says Ready from before, so wait until this boot's kubelet has said it."""
+    record = _membership.load()
+    if not record or record["state"] != _membership.MEMBER:
+        raise StowageError("it has not joined the cluster yet. Run site.yml")
+    api, name, cluster = Api(KUBELET_CONF, patience=2), record["name"], record["cluster"]
+    booted = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(os.stat("/run/systemd/system").st_ctime))
+
+    def complaint() -> str:
+        try:
+            lease = api.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}")
+            if record["control_plane"]:
+                process = _scheduler_process.find()
+                if not process or not _scheduler_process.is_healthy(process):
+                    return "its scheduler is not healthy"
+                if "kube-controller-manager" not in _workloads.live_leases(Api(patience=2)):
+                    return "no controller manager leads"
+        except ApiError as error:
+            return f"the API server does not answer: {error}"
+        return "" if lease and lease["spec"]["renewTime"] >= booted else "its kubelet has not reported"
+
+    wait_until_no(complaint, seconds, 0.5)
+    if cluster["kube_network_plugin"] == "builtin":
+        server = str(IPv4Network(cluster["kube_service_addresses"])[10])
+        domain = re.search(r"^clusterDomain: *(\S+)", read_text("/var/lib/kubelet/config.yaml"), re.M)
+        wait_for_node(
+            name, [], {"server": server, "name": f"kubernetes.default.svc.{domain and domain.group(1)}"}, seconds
+        )

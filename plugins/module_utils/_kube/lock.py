@@ -1,0 +1,109 @@
+"""The lock that keeps two runs off one cluster: a Lease that expires unless its holder renews it."""
+
+from __future__ import annotations
+
+import calendar
+import contextlib
+import json
+import threading
+import time
+from typing import Any, Iterator
+
+from .._base.errors import StowageError
+from .api import Api, ApiError, annotation
+
+LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+_NAME = "stowage-lock"
+_PATH = f"{LEASES}/{_NAME}"
+_HOLDER = "stowage.kubeadm/holder"
+_SECONDS = 45
+
+
+class HeldError(StowageError):
+    def __init__(self, other: dict[str, Any]) -> None:
+        super().__init__(refusal(other))
+        self.holder = other
+
+
+def seconds_left(api: Api, lease: dict[str, Any]) -> int:
+    spec = lease["spec"]
+    if not spec.get("holderIdentity") or not spec.get("renewTime"):
+        return 0
+    renewed = calendar.timegm(time.strptime(spec["renewTime"][:19], "%Y-%m-%dT%H:%M:%S"))
+    return max(0, int(renewed + spec.get("leaseDurationSeconds", 0) - api.now()))
+
+
+def _holder(api: Api, lease: dict[str, Any] | None) -> dict[str, Any] | None:
+    left = seconds_left(api, lease) if lease else 0
+    if not lease or not left:
+        return None
+    identity = lease["spec"]["holderIdentity"]
+    said = annotation(lease, _HOLDER)
+    return {"who": identity, **said, "id": identity, "seconds_left": left}
+
+
+def holder(api: Api) -> dict[str, Any] | None:
+    """Who holds the lock now."""
+    return _holder(api, api.get(_PATH))
+
+
+def refusal(other: dict[str, Any]) -> str:
+    return (
+        f"Another run holds this cluster's lock: {other['who']}. Wait for it to finish. "
+        f"If it has died, the lock expires in {other['seconds_left']} s."
+    )
+
+
+def acquire(api: Api, me: dict[str, Any], dead: str | None = None) -> None:
+    """Take or renew the lock. DEAD names a holder that is known to be gone."""
+    while True:
+        lease = api.get(_PATH)
+        other = _holder(api, lease)
+        if other and other["id"] not in (me["id"], dead):
+            raise HeldError(other)
+        now = time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime(api.now()))
+        metadata = {"name": _NAME, "annotations": {_HOLDER: json.dumps({**me, "format_version": 1})}}
+        spec = {"holderIdentity": me["id"], "leaseDurationSeconds": me.get("seconds", _SECONDS), "renewTime": now}
+        if lease:
+            metadata["resourceVersion"] = lease["metadata"]["resourceVersion"]
+        wanted = {"metadata": metadata, "spec": spec}
+        if api.replace(_PATH, wanted) if lease else api.create(LEASES, wanted):
+            return
+
+
+def _own_lease(api: Api, me: dict[str, Any]) -> dict[str, Any] | None:
+    lease = api.get(_PATH)
+    return lease if lease and lease["spec"].get("holderIdentity") == me["id"] else None
+
+
+def release(api: Api, me: dict[str, Any]) -> None:
+    with contextlib.suppress(ApiError):  # Then it expires.
+        lease = _own_lease(api, me)
+        if lease:
+            api.delete(_PATH, preconditions={"resourceVersion": lease["metadata"]["resourceVersion"]})
+
+
+def confirm(api: Api, me: dict[str, Any]) -> None:
+    """Renew the lock, unless anybody else has held it meanwhile: what this run saw may no longer hold."""
+    if not _own_lease(api, me):
+        raise StowageError("this run stalled for so long that it lost the cluster's lock")
+    acquire(api, me)
+
+
+@contextlib.contextmanager
+def renewed(me: dict[str, Any]) -> Iterator[None]:
+    """Keep the lock alive during slow work."""
+    done = threading.Event()
+
+    def renew() -> None:
+        while not done.wait(_SECONDS / 5):
+            with contextlib.suppress(StowageError):
+                confirm(Api(patience=0), me)
+
+    thread = threading.Thread(target=renew, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

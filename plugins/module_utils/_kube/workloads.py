@@ -1,0 +1,81 @@
+"""Which workloads name which scheduler."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, Sequence
+
+from .api import Api, condition
+from .lock import LEASES, seconds_left
+
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_SHOWN = 10
+_NOT_PLACED = ("Unschedulable", "SchedulerError")
+_TEMPLATES = {
+    "Deployment": "/apis/apps/v1/deployments",
+    "StatefulSet": "/apis/apps/v1/statefulsets",
+    "DaemonSet": "/apis/apps/v1/daemonsets",
+    "ReplicaSet": "/apis/apps/v1/replicasets",
+    "ReplicationController": "/api/v1/replicationcontrollers",
+    "CronJob": "/apis/batch/v1/cronjobs",
+    "Job": "/apis/batch/v1/jobs",
+}
+
+
+def _label(kind: str, item: dict[str, Any]) -> str:
+    return f"{kind} {item['metadata']['namespace']}/{item['metadata']['name']}"
+
+
+def _tally(pairs: Iterator[tuple[str, str]]) -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for profile, label in pairs:
+        entry = found.setdefault(profile, {"count": 0, "examples": []})
+        entry["count"] += 1
+        if len(entry["examples"]) < _SHOWN:
+            entry["examples"].append(label)
+    return found
+
+
+def naming(api: Api, profiles: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """For each of those profiles that is in use: how many objects name it, and the first few."""
+
+    def users() -> Iterator[tuple[str, str]]:
+        for kind, path in _TEMPLATES.items():
+            for item in api.items(path):
+                # A Deployment's old ReplicaSets, and Jobs that have ended, make no more pods.
+                ended = any(
+                    found["type"] in ("Complete", "Failed") and found["status"] == "True"
+                    for found in item.get("status", {}).get("conditions") or []
+                )
+                if ended or (kind == "ReplicaSet" and item["metadata"].get("ownerReferences")):
+                    continue
+                name = item["spec"].get("jobTemplate", item)["spec"]["template"]["spec"].get("schedulerName")
+                if name in profiles:
+                    yield name, _label(kind, item)
+        for name in profiles:
+            selector = name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
+            for item in api.items("/api/v1/pods", fieldSelector=f"spec.schedulerName={selector},{UNFINISHED}"):
+                if not item["metadata"].get("deletionTimestamp"):
+                    yield name, _label("Pod", item)
+
+    return _tally(users()) if profiles else {}
+
+
+def waiting(api: Api) -> dict[str, dict[str, dict[str, Any]]]:
+    """Pods that have no node yet, and those of them for which a scheduler has found none, by the scheduler's name."""
+    pods = [
+        (pod["spec"]["schedulerName"], _label("Pod", pod), condition(pod, "PodScheduled").get("reason"))
+        for pod in api.items("/api/v1/pods", fieldSelector=f"spec.nodeName=,{UNFINISHED}")
+    ]
+    return {
+        "waiting": _tally((name, label) for name, label, _ in pods),
+        "unschedulable": _tally((name, label) for name, label, why in pods if why in _NOT_PLACED),
+    }
+
+
+def live_leases(api: Api) -> dict[str, str]:
+    """The holder of each lease in kube-system that has not expired."""
+    return {
+        lease["metadata"]["name"]: lease["spec"]["holderIdentity"]
+        for lease in api.items(LEASES)
+        if seconds_left(api, lease)
+    }

@@ -1,0 +1,113 @@
+"""What depends on a node that is to be removed."""
+
+from __future__ import annotations
+
+import socket
+from typing import Any, Iterator, Sequence, TypedDict
+from urllib.parse import urlsplit
+
+from .._base.errors import StowageError
+from .._base.gate import reads, writes
+from .._host.facts import own_addresses
+from .._kube import drain as _drain
+from .._kube import lock as _lock
+from .._kube.api import KUBELET_CONF, Api, credentials
+from .._scheduler import election as _election
+from .nodes import PATIENCE, identify
+
+
+class Endpoint(TypedDict):
+    host: str
+    addresses: list[str]
+
+
+class Dependents(TypedDict):
+    #: Those that a drain moves.
+    pods: list[str]
+    host_paths: list[str]
+    volumes: list[str]
+    endpoint: Endpoint
+    election: _election.Election | None
+
+
+def _resolved(address: str) -> Endpoint:
+    """ADDRESS is a URL, or a host with or without a port."""
+    host = urlsplit(address if "//" in address else f"//{address}").hostname or ""
+    try:
+        return {"host": host, "addresses": sorted({str(found[4][0]) for found in socket.getaddrinfo(host, None)})}
+    except OSError:
+        return {"host": host, "addresses": []}
+
+
+@reads
+def removal_facts() -> dict[str, Any]:
+    try:
+        server = credentials(KUBELET_CONF)["server"]
+    except StowageError:
+        server = ""
+    return {**identify(), "addresses": own_addresses(), "server": _resolved(server)}
+
+
+def _selects(term: dict[str, Any], node: dict[str, Any]) -> bool:
+    values = {**node["metadata"].get("labels", {}), "metadata.name": node["metadata"]["name"]}
+    return all(
+        {
+            "In": values.get(each["key"]) in each.get("values", []),
+            "NotIn": values.get(each["key"]) not in each.get("values", []),
+            "DoesNotExist": each["key"] not in values,
+        }.get(each["operator"], each["key"] in values)
+        for each in [*term.get("matchExpressions", []), *term.get("matchFields", [])]
+    )
+
+
+def local_volumes(
+    name: str, nodes: Sequence[dict[str, Any]], volumes: Iterator[dict[str, Any]], pods: Sequence[dict[str, Any]]
+) -> list[str]:
+    """The volumes whose data is on that node, or that no other node can reach. PODS are the node's own."""
+    used = {
+        (pod["metadata"]["namespace"], volume["persistentVolumeClaim"]["claimName"])
+        for pod in pods
+        for volume in pod["spec"].get("volumes", [])
+        if "persistentVolumeClaim" in volume
+    }
+    leaving = [node for node in nodes if node["metadata"]["name"] == name]
+    found = []
+    for volume in volumes:
+        spec, claim = volume["spec"], volume["spec"].get("claimRef")
+        if not claim:  # Nobody has stored anything in it.
+            continue
+        terms = spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", [])
+        on_disk = "local" in spec or "hostPath" in spec
+        here = any(_selects(term, node) for term in terms for node in leaving)
+        alone = here and not any(_selects(term, node) for term in terms for node in nodes if node not in leaving)
+        if alone or (on_disk and (claim["namespace"], claim["name"]) in used):
+            found.append(f"the volume {volume['metadata']['name']} of the claim {claim['namespace']}/{claim['name']}")
+    return found
+
+
+@reads
+def dependents(name: str, endpoint: str, control_plane: list[str]) -> Dependents:
+    api = Api()
+    pods = _drain.pods_on(api, name)
+    nodes = list(api.items("/api/v1/nodes"))
+    return {
+        "pods": list(map(_drain.pod_name, pods)),
+        "host_paths": [
+            f"{volume['hostPath']['path']} of {_drain.pod_name(pod)}"
+            for pod in pods
+            for volume in pod["spec"].get("volumes", [])
+            if "hostPath" in volume
+        ],
+        "volumes": local_volumes(name, nodes, api.items("/api/v1/persistentvolumes"), pods),
+        "endpoint": _resolved(endpoint),
+        "election": _election.election(api, control_plane) if name in control_plane else None,
+    }
+
+
+@writes
+def delete_node(me: dict[str, Any], name: str, control_plane: bool) -> bool:
+    """A control-plane node may have held the lease. Say whether a scheduler leads afterwards."""
+    api = Api(patience=PATIENCE)
+    with _lock.renewed(me):
+        api.delete(f"/api/v1/nodes/{name}")
+        return not control_plane or _election.wait_for_leader(api)

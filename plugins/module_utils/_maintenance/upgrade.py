@@ -1,0 +1,133 @@
+"""One node's part of an upgrade."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tarfile
+from pathlib import Path
+from typing import Any
+
+from .._base.errors import StowageError
+from .._base.files import STATE, between_changes, exclusive, load_record, read_text, save_record
+from .._base.gate import reads, writes
+from .._base.system import attempt, run, succeeds, tail
+from .._host import kubeadm as _kubeadm
+from .._host import membership as _membership
+from .._host import payload as _payload
+from .._host.facts import cgroup_version, payloads
+from .._kube import etcd as _etcd
+from .._kube.api import SYSTEM, Api
+from .._scheduler.survey import is_kubespray
+from . import installation as _installation
+from . import nodes as _maintenance
+from .regenerate import KUBELET, MANIFESTS, write_patches
+
+_BACKUPS = STATE / "upgrade-backups"
+_UNDER_WAY = STATE / "upgrade.json"
+_KEPT = 3
+_OWN_PATCHES = Path("/etc/kubernetes/patches")
+_COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+
+
+@reads
+def upgrade_facts() -> dict[str, Any]:
+    with between_changes("node"):  # An interrupted run's kubeadm may still be at work.
+        paths = [KUBELET / "config.yaml", *(MANIFESTS / f"{name}.yaml" for name in _COMPONENTS)]
+        ours = _membership.load() is not None
+        return {
+            **_maintenance.identify(),
+            **_installation.describe(),
+            "architecture": os.uname().machine,
+            "cgroup": cgroup_version(),
+            "kubespray": is_kubespray(),
+            "payloads": payloads(),
+            "backed_up_for": (load_record(_UNDER_WAY) or {}).get("version"),
+            "snapshot_in": max((str(path.parent) for path in _BACKUPS.glob("*/etcd.db")), default=None),
+            "files": {str(path): read_text(path) for path in paths if path.exists()},
+            "patches": {path.name: read_text(path) for path in _OWN_PATCHES.glob("*")} if ours else {},
+        }
+
+
+@writes
+def fetch(method: str, version: str, images: dict[str, Any]) -> None:
+    with exclusive("node"):
+        if method == "apt":
+            _installation.fetch_packages(version, images["environment"])
+        _payload.ensure_images(version, images)
+
+
+@writes
+def ask_new_scheduler(image: str, flags: list[str], mounts: list[list[str]]) -> bool:
+    """Have the new version's scheduler read the node's file. False means that there is no way to run it here."""
+    if not _payload.has_containerd():
+        return False
+    binds = [f"--mount=type=bind,src={source},dst={target},options=rbind:ro" for source, target in mounts]
+    check = ["kube-scheduler", *flags, "--write-config-to=/dev/null", "--secure-port=0"]
+    code, output, errors = attempt(
+        [*_payload.CTR, "run", "--rm", "--net-host", *binds, image, f"stowage-check-{os.getpid()}", *check]
+    )
+    if code:
+        raise StowageError(f"the new kube-scheduler rejects its configuration:\n{tail(errors or output, 8)}")
+    return True
+
+
+@writes
+def back_up(version: str, name: str, snapshot: bool) -> str:
+    """Return the folder. It holds keys and Secrets, so only root can read it."""
+    folder = _BACKUPS / name
+    STATE.mkdir(mode=0o700, exist_ok=True)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tarfile.open(folder / "files.tar.gz", "w:gz") as archive:
+        archive.add("/etc/kubernetes", filter=lambda entry: None if entry.name == "etc/kubernetes/tmp" else entry)
+        for path in (*KUBELET.glob("*.yaml"), *KUBELET.glob("*.env")):
+            archive.add(path)
+    if snapshot:
+        _etcd.snapshot(folder / "etcd.db")
+    for old in sorted(_BACKUPS.iterdir())[:-_KEPT]:
+        shutil.rmtree(old)
+    save_record(_UNDER_WAY, {"version": version})
+    return str(folder)
+
+
+def _checks_that_do_not_apply(first: bool) -> list[str]:
+    checks = []
+    if succeeds(["systemd-detect-virt", "--container"]):  # It cannot read the kernel's build options.
+        checks.append("SystemVerification")
+    if first and not Api(patience=60).get(f"{SYSTEM}/configmaps/coredns"):  # kubeadm then leaves DNS alone.
+        checks += ["CoreDNSUnsupportedPlugins", "CoreDNSMigration"]
+    return checks
+
+
+@writes
+def run_kubeadm(version: str, first: bool, patches: dict[str, str], proxies: dict[str, str]) -> None:
+    with exclusive("node"):
+        folder = STATE / "upgrade-patches"
+        shutil.rmtree(folder, ignore_errors=True)
+        command = ["apply", f"v{version}", "--yes"] if first else ["node"]
+        checks = _checks_that_do_not_apply(first)
+        ignored = [f"--ignore-preflight-errors={','.join(checks)}"] if checks else []
+        program = str(_payload.PAYLOADS / version / "bin/kubeadm")
+        _kubeadm.kubeadm(["upgrade", *command, *ignored, *write_patches(folder, patches)], None, program, proxies)
+        shutil.rmtree(folder, ignore_errors=True)
+        if _membership.load() and os.path.exists(MANIFESTS / "kube-apiserver.yaml"):
+            _kubeadm.mend_corefile(Api(patience=60))
+
+
+@writes
+def replace_kubelet(method: str, version: str) -> None:
+    with exclusive("node"):
+        _installation.install(method, version)
+        run(["systemctl", "daemon-reload"])
+        run(["systemctl", "restart", "kubelet"])
+
+
+@writes
+def tidy(method: str, version: str) -> None:
+    """Our own nodes run from the payload, and keep the last one for a restore. Others need none."""
+    _UNDER_WAY.unlink(missing_ok=True)
+    kept = sorted(_payload.PAYLOADS.glob("*"), key=lambda path: [int(n) for n in path.name.split(".") if n.isdecimal()])
+    for folder in kept[:-2] if method == "stowage" else [_payload.PAYLOADS / version]:
+        shutil.rmtree(folder, ignore_errors=True)
+    if method != "stowage" and _payload.PAYLOADS.exists() and not any(_payload.PAYLOADS.iterdir()):
+        _payload.PAYLOADS.rmdir()

@@ -1,0 +1,172 @@
+"""One node's part of a rollout: made whole or not at all, whatever happens to the controller.
+
+A change is journalled, made by a detached process, and undone at once if the scheduler does not come back.
+After that the process stays on guard. If the run dies before it has proved the profiles, its lock expires,
+and the guards undo the change, taking the lock in turn so that one scheduler restarts at a time.
+"""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import os
+import socket
+import time
+from pathlib import Path
+from typing import Any
+
+from .._base.detach import detached
+from .._base.errors import StowageError
+from .._base.files import digest, exclusive, read, write
+from .._base.gate import reads, writes
+from .._base.system import poll
+from .._kube import lock as _lock
+from .._kube import record as _record
+from .._kube.api import Api, ApiError
+from . import journal as _journal
+from . import process as scheduler
+from .journal import Journal
+from .restart import EditedError, swap_manifest, wait_until_serving
+from .rollback import plan_rollback, roll_back
+
+_BLIND_SECONDS = 600
+_GUARD_SECONDS = 45
+_RETRY_SECONDS = 30
+
+
+def _check_unchanged(expected: dict[str, str | None]) -> None:
+    for path, before in expected.items():
+        if digest(read(path)) != before:
+            raise EditedError(path)
+
+
+@reads
+def vet(expected: dict[str, str | None], flags: list[str], content: str | None) -> bool:
+    """Ask the node's own kube-scheduler. False means that it is not running, and so could not be asked."""
+    _check_unchanged(expected)
+    process = scheduler.find()
+    if not process or content is None:
+        return bool(process)
+    accepted, said = scheduler.dry_run(process, flags, base64.b64decode(content))
+    if not accepted:
+        raise StowageError(f"its own kube-scheduler rejects the configuration:\n{said}")
+    return True
+
+
+@writes
+def apply(me: dict[str, Any], change: dict[str, Any]) -> None:
+    held = exclusive("scheduler")
+    api = Api()
+    _lock.confirm(api, me)
+    _check_unchanged(change["expected"])
+    journal = _journal.pending() or {"change": change["id"], "before": {}, "after": {}, "was_up": change["was_up"]}
+    _journal.note_writes(journal, change["files"], change["interim"])
+    journal.update(
+        committed=False,
+        run=me["id"],
+        restores=change["restores"],
+        interim=change["interim"] or journal.get("interim"),
+        timeout=change["timeout"],
+        proof_before=_record.proof(api),
+    )
+    _journal.save(journal)
+    wait = detached(held, lambda: _change(journal, change), lambda: _guard(me["id"]))
+    with _lock.renewed(me):
+        wait()
+
+
+def _change(journal: Journal, change: dict[str, Any]) -> None:
+    files = {path: _journal.decoded(text) for path, text in change["files"].items()}
+    manifest = files.pop(scheduler.MANIFEST, None)
+    try:
+        for path, content in files.items():
+            if content is not None:
+                write(path, content, owner=None if os.path.exists(path) else _scheduler_owner())
+        if manifest is not None:
+            stale = swap_manifest(base64.b64decode(journal["interim"]), lambda: write(scheduler.MANIFEST, manifest))
+            wait_until_serving(stale, change["profiles"], journal["timeout"])
+        for path, content in files.items():
+            if content is None:
+                Path(path).unlink(missing_ok=True)
+    except Exception as error:  # Whatever went wrong, the scheduler must come back.
+        try:
+            roll_back(journal)
+        except (StowageError, OSError) as second:
+            raise StowageError(f"{error}\nUndoing the change failed too: {second}") from second
+        raise
+
+
+def _scheduler_owner() -> tuple[int, int] | None:
+    """A scheduler that does not run as root owns its kubeconfig."""
+    try:
+        status = os.stat("/etc/kubernetes/scheduler.conf")
+    except OSError:
+        return None
+    return status.st_uid, status.st_gid
+
+
+@writes
+def undo(me: dict[str, Any]) -> dict[str, list[str]]:
+    """Take back the pending change, if there is one. This works without the API server too."""
+    held = exclusive("scheduler")
+    journal = _journal.pending()
+    if not journal:
+        if any(kept["run"] == me["id"] for kept in _journal.every()):
+            raise StowageError("another run has proved and kept this change meanwhile")
+        return {"kept": [], "conflicts": []}
+    with contextlib.suppress(ApiError):
+        api = Api(patience=3)
+        # If the lock has expired, another node may be undoing its own part by now.
+        poll(lambda: not (_lock.holder(api) or {}).get("guard"), _GUARD_SECONDS, 1)
+        _lock.acquire(api, me)
+    plan = plan_rollback(journal)
+    wait = detached(held, lambda: roll_back(journal))
+    with _lock.renewed(me):
+        wait()
+    return {"kept": plan.kept, "conflicts": plan.conflicts}
+
+
+@writes
+def settle(me: dict[str, Any], proved: bool) -> None:
+    """End this run's hold on the cluster, and keep the pending change if it was proved."""
+    with exclusive("scheduler"):
+        journal = _journal.pending()
+        if journal and proved:
+            _journal.commit(journal)
+    _lock.release(Api(patience=3), me)
+
+
+def _guard(run: str) -> None:
+    me = {"id": f"guard-{socket.gethostname()}-{run}", "who": f"{socket.gethostname()}, undoing an abandoned change"}
+    me["guard"] = "yes"
+    last_contact = time.monotonic()
+    while True:
+        time.sleep(2)
+        with exclusive("scheduler"):
+            journal = _journal.pending()
+            if not journal or journal["run"] != run:
+                return
+            try:
+                api = Api(patience=0)
+                busy = _lock.holder(api)
+                last_contact = time.monotonic()
+                if busy:
+                    continue
+                if _record.proof(api) != journal["proof_before"]:
+                    _journal.commit(journal)
+                    return
+                _lock.acquire(api, me)
+            except StowageError:
+                if time.monotonic() - last_contact < _BLIND_SECONDS:
+                    continue
+            try:
+                # Somebody who has edited these files since then knows better. The next run proves what they left.
+                if not plan_rollback(journal).edited:
+                    with _lock.renewed(me):
+                        roll_back(journal)
+                return
+            except OSError:  # The disk may be full, and have room later.
+                pass
+            finally:
+                _lock.release(Api(patience=3), me)
+        time.sleep(_RETRY_SECONDS)

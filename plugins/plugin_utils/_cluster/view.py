@@ -1,0 +1,131 @@
+"""One control-plane node's survey, parsed."""
+
+from __future__ import annotations
+
+import base64
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...module_utils._base.errors import StowageError
+from ...module_utils._base.flags import flag
+from ...module_utils._scheduler.election import Election
+from ...module_utils._scheduler.process import MANIFEST
+from .._profiles.merge import NodeConfig, profile_names
+from .._profiles.validate import read
+from .._text.certificates import common_name, fingerprint
+from .._version import Version
+from .location import Location
+from .manifest import Manifest, is_scheduler
+
+
+class View:
+    def __init__(self, host: str, facts: Mapping[str, Any]) -> None:
+        self.host, self.facts = host, facts
+
+    def content(self, path: str) -> bytes | None:
+        found = self.facts["files"][path]
+        return base64.b64decode(found["content"]) if found else None
+
+    @property
+    def cluster(self) -> Mapping[str, Any]:
+        return self.facts["cluster"]
+
+    @property
+    def process(self) -> Mapping[str, Any] | None:
+        return self.facts["process"]
+
+    @functools.cached_property
+    def node(self) -> str:
+        """Its name in the cluster, which need not be the inventory's or the machine's."""
+        certificate = self.facts["kubelet_certificate"]
+        return (
+            common_name(certificate).removeprefix("system:node:")
+            if certificate
+            else str(self.facts["hostname"]).lower()
+        )
+
+    @property
+    def label(self) -> str:
+        return self.host if self.host == self.node else f"{self.host} (node {self.node})"
+
+    @property
+    def authority(self) -> str:
+        return fingerprint(self.facts["authority"]) if self.facts["authority"] else ""
+
+    @functools.cached_property
+    def manifest(self) -> Manifest:
+        content = self.content(MANIFEST)
+        if content is None:
+            raise StowageError(f"{MANIFEST} is missing")
+        return Manifest(content)
+
+    @property
+    def manifest_problem(self) -> str:
+        try:
+            _ = self.manifest
+        except StowageError as error:
+            return str(error)
+        return ""
+
+    @property
+    def location(self) -> Location | None:
+        return None if self.manifest_problem else self.manifest.location
+
+    @property
+    def other_schedulers(self) -> list[str]:
+        return [path for path in self.facts["other_manifests"] if is_scheduler(self.content(path) or b"")]
+
+    @property
+    def version(self) -> Version:
+        if self.process and self.process["version"]:
+            return Version.parse(self.process["version"])
+        return (None if self.manifest_problem else self.manifest.version) or Version.parse(self.cluster["version"])
+
+    @property
+    def is_up(self) -> bool:
+        return bool(self.process and self.process["healthy"])
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the process runs something other than what is on disk."""
+        if not self.process or self.manifest_problem:
+            return False
+        return flag(self.process["argv"], "config") != flag(self.manifest.flags, "config") or self.facts.get(
+            "stale", False
+        )
+
+    @property
+    def profiles(self) -> list[str]:
+        """Those that it serves. It cannot be asked while it restarts, or its API server does; then its file says."""
+        if self.process and self.process["profiles"]:
+            return list(self.process["profiles"])
+        return self.profiles_on_disk
+
+    @property
+    def profiles_on_disk(self) -> list[str]:
+        """None at all if the file cannot be read."""
+        try:
+            content = self.config.content
+            return profile_names(None if content is None else read(content))
+        except StowageError:
+            return []
+
+    @property
+    def is_proved(self) -> bool:
+        """Whether a run has proved the profiles since the node's pending change was made."""
+        return bool((self.cluster["record"] or {}).get("proved_by") != self.facts["proof_before"])
+
+    @property
+    def leads(self) -> bool:
+        return "cluster" in self.facts and bool(self.cluster["election"]["leads"])
+
+    @property
+    def config(self) -> NodeConfig:
+        content = (self.content(self.location.on_node) or b"") if self.location else None
+        return NodeConfig(self.host, content, self.manifest.flags, self.version, not self.is_up)
+
+
+def elections(views: Sequence[View]) -> list[Election]:
+    """A scheduler that is up knows best which lease it uses, so those come first."""
+    return [view.cluster["election"] for view in sorted(views, key=lambda v: not v.is_up) if "cluster" in view.facts]

@@ -1,0 +1,145 @@
+"""A plan: every file that a rollout will change, with its content before and after."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ....module_utils._base.errors import StowageError
+from ....module_utils._base.files import digest
+from ....module_utils._scheduler.process import MANIFEST
+from ..._cluster.location import Location
+from ..._cluster.manifest import Manifest
+from ..._cluster.view import View
+from ..._profiles.merge import diff, profile_meanings
+from ..._profiles.validate import read
+
+
+@dataclasses.dataclass
+class NodePlan:
+    view: View
+    #: The scheduler's file and flags once the plan is carried out.
+    content: bytes | None
+    flags: Sequence[str]
+    profiles: list[str]
+    #: New contents by path. None removes a file.
+    files: dict[str, bytes | None] = dataclasses.field(default_factory=dict)
+
+    @property
+    def restarts(self) -> bool:
+        return MANIFEST in self.files
+
+    def set_file(self, path: str, content: bytes | None) -> None:
+        if self.view.content(path) != content:
+            self.files[path] = content
+
+    def restart_with(self, location: Location | None) -> None:
+        """The stamp follows from the manifest that it replaces, so it always differs and yet can be planned."""
+        stamp = hashlib.sha256((self.view.content(MANIFEST) or b"") + (self.content or b"")).hexdigest()
+        self.files[MANIFEST] = self.view.manifest.edited(location, f"r{stamp[:15]}")
+
+    @property
+    def interim(self) -> bytes | None:
+        """A manifest as good as the new one, but of another pod."""
+        if not self.restarts:
+            return None
+        manifest = Manifest(self.files[MANIFEST] or b"")
+        return manifest.edited(manifest.location, "stopping")
+
+
+@dataclasses.dataclass
+class Plan:
+    nodes: list[NodePlan]
+    #: kubeadm's ClusterConfiguration, and the file that it is to name.
+    old_configuration: str
+    new_configuration: str
+    location: Location | None
+    #: The change that this takes back, if it is a restore.
+    restores: str | None = None
+    notes: list[str] = dataclasses.field(default_factory=list)
+    advice: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def order(self) -> list[NodePlan]:
+        """Schedulers that are down go first, and the leader last, so that the lease moves once."""
+        return sorted((node for node in self.nodes if node.files), key=lambda node: (node.view.is_up, node.view.leads))
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.order) or self.old_configuration != self.new_configuration
+
+    @property
+    def profiles(self) -> list[str]:
+        """Those that every node will serve."""
+        return [name for name in self.nodes[0].profiles if all(name in node.profiles for node in self.nodes)]
+
+    @property
+    def removed(self) -> list[str]:
+        views = [node.view for node in self.nodes if node.view.is_up or (node.view.process or {}).get("profiles")]
+        served = {name for view in views for name in view.profiles}
+        return sorted(served - {name for node in self.nodes for name in node.profiles})
+
+    @property
+    def added(self) -> list[str]:
+        return [name for name in self.profiles if any(name not in node.view.profiles for node in self.nodes)]
+
+    @property
+    def changed(self) -> list[str]:
+        """Those that are there already, and will mean something else on some node."""
+        pairs = [
+            (_meanings(node.view.content(node.view.location.on_node) if node.view.location else None), node.content)
+            for node in self.nodes
+        ]
+        differing = {name for old, new in pairs for name, now in _meanings(new).items() if old.get(name) != now}
+        return [name for name in self.profiles if name in differing and name not in self.added]
+
+    @property
+    def digest(self) -> str:
+        """Of the cluster and of every change, but not of their order: the lease may move between two runs."""
+        changes = {
+            node.view.node: {
+                path: [digest(node.view.content(path)), digest(after)] for path, after in node.files.items()
+            }
+            for node in self.nodes
+        }
+        parts = [self.nodes[0].view.authority, changes, self.old_configuration, self.new_configuration]
+        return "sha256:" + hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+    def diff(self) -> str:
+        pieces = []
+        for node in self.order:
+            for path, after in node.files.items():
+                before, name = node.view.content(path), f"{node.view.host}:{path}"
+                names = (name if content is not None else "/dev/null" for content in (before, after))
+                pieces.append(diff(_text(before), _text(after), *names))
+        name = "ConfigMap kube-system/kubeadm-config"
+        return "".join([*pieces, diff(self.old_configuration, self.new_configuration, name, name)])
+
+    def record(self, change: str, run: str, last: Mapping[str, Any] | None) -> dict[str, Any]:
+        """What the cluster remembers of this change, so that it can be restored."""
+        if last and (self.restores or change == last["change"]):
+            return {**last, "proved_by": run, "persisted": True}
+        return {
+            "change": None if self.restores else change,
+            "proved_by": run,
+            "persisted": True,
+            "nodes": sorted(node.view.node for node in self.nodes),
+            "changed_nodes": sorted(node.view.node for node in self.nodes if node.files or node.view.facts["pending"]),
+            "configuration_before": self.old_configuration,
+            "configuration_after": digest(self.new_configuration.encode()),
+        }
+
+
+def _meanings(content: bytes | None) -> dict[str, str]:
+    try:
+        return profile_meanings({} if content is None else read(content))
+    except StowageError:
+        return {}
+
+
+def _text(content: bytes | None) -> str:
+    content = content or b""
+    return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")

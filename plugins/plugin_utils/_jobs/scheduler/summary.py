@@ -1,0 +1,95 @@
+"""What a rollout tells people."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import yaml
+
+from ..._profiles.validate import read
+from ..._text.names import count
+from .plan import Plan
+
+
+def plan_lines(plan: Plan) -> list[str]:
+    if not plan.has_changes:
+        return ["Nothing would change."]
+    steps = [
+        f"{node.view.host} ({'restart' if node.restarts else 'no restart'}{', holds the lease' * node.view.leads})"
+        for node in plan.order
+    ] + ["the ConfigMap kubeadm-config"] * (plan.old_configuration != plan.new_configuration)
+    by_verb = {"Would add": plan.added, "Would change": plan.changed, "Would remove": plan.removed}
+    return [*_profile_lines(by_verb), f"Would change, in this order: {', '.join(steps)}."]
+
+
+def _profile_lines(by_verb: Mapping[str, Sequence[str]]) -> list[str]:
+    return [
+        f"{verb} the {'profile' if len(names) == 1 else 'profiles'} {', '.join(names)}."
+        for verb, names in by_verb.items()
+        if names
+    ]
+
+
+def proved_line(profiles: Sequence[str]) -> str:
+    return f"Scheduler profiles, each proved with a pod: {', '.join(profiles) or 'none'}."
+
+
+def kubespray_warning(plan: Plan) -> list[str]:
+    content = plan.nodes[0].content
+    if not content or not any(node.view.facts["kubespray"] for node in plan.nodes):
+        return []
+    profiles = yaml.safe_dump({"kube_scheduler_profiles": read(content).get("profiles") or []}, sort_keys=False)
+    return [
+        "Kubespray manages this cluster, and its next run will rewrite the scheduler's file. To keep the profiles, "
+        f"put this in its inventory:\n{profiles.rstrip()}"
+    ]
+
+
+def warnings(plan: Plan) -> list[str]:
+    found = kubespray_warning(plan)
+    if plan.location and plan.has_changes:
+        found.append(
+            f"A control-plane node that is joined by hand needs {plan.location.on_node} first, or its scheduler "
+            "cannot start. Copy it from another node before `kubeadm join`."
+        )
+    return found
+
+
+def in_use(users: Mapping[str, Any]) -> str:
+    lines = [
+        f"The profile {name} would be removed, but {count(found['count'], 'object')} would be left naming it: "
+        f"{', '.join(found['examples'])}."
+        for name, found in users.items()
+    ]
+    return "\n".join([*lines, "Their new pods would stay Pending with no event."])
+
+
+def result_lines(orders: Mapping[str, Any], proved: Sequence[str], caveats: Sequence[str]) -> list[str]:
+    profiles = orders["profiles"]
+    by_verb = {"Added": orders["added"], "Changed": orders["changed"], "Removed": orders["removed"]}
+    lines = [proved_line(proved), *_profile_lines(by_verb)]
+    if orders["order"]:
+        lines.append(f"Changed {', then '.join(orders['order'])}. scheduler_restore=true takes that back.")
+    if orders["old_configuration"] != orders["new_configuration"]:
+        lines.append("Updated kubeadm-config, which `kubeadm upgrade` writes the scheduler's manifest from.")
+    if others := [name for name in profiles if name != "default-scheduler"]:
+        lines.append(f"Pods opt in with `schedulerName: {others[-1]}`. Running pods do not move.")
+    elif orders["order"]:
+        lines.append("Running pods do not move.")
+    return [*lines, *caveats]
+
+
+def aftermath(hosts: Sequence[str], undone: Sequence[str], stuck: Sequence[str], edited: Sequence[str]) -> str:
+    """Where a rollback has left each host, or "" if none was touched."""
+    if not (undone or stuck or edited):
+        return ""
+    spared = [host for host in hosts if host not in (*undone, *stuck, *edited)]
+    parts = (
+        (undone, "The previous configuration is back on {}."),
+        (stuck, "{} could not be confirmed; unless it reboots, such a node undoes the change by itself."),
+        (edited, "The change is still on {}: mend the file by hand, or drop that edit with scheduler_restore=true."),
+        (spared, "Not touched: {}."),
+    )
+    advice = "Check with status.yml, then run again." if stuck or edited else "Mend the cause and run again."
+    return " ".join([*(text.format(", ".join(names)) for names, text in parts if names), advice])

@@ -1,0 +1,141 @@
+"""The files that make a host a node: containerd's, the kubelet's and the agent's."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ....module_utils._base.errors import StowageError
+
+_MODULE_UTILS = Path(__file__).resolve().parents[3] / "module_utils"
+_AGENT_HOME = "/usr/local/lib/stowage"
+_AGENT_CONFIG = "/etc/stowage/agent.json"
+_AGENT_NEEDS = ("_base/errors.py", "_base/files.py", "_base/gate.py", "_base/system.py", "_kube/api.py")
+_UNITS = "/etc/systemd/system"
+RESOLV_CONF = "/etc/stowage/resolv.conf"
+MODULES = ("overlay", "br_netfilter", "vxlan", "nf_conntrack")
+SYSCTLS = {"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"}
+
+
+class File(NamedTuple):
+    content: str | bytes
+    mode: int = 0o644
+    #: The service to restart when it changes.
+    service: str = ""
+
+
+def _quoted(word: str, command: bool = False) -> str:
+    """One word of a unit file, in which systemd expands nothing."""
+    escaped = json.dumps(word, ensure_ascii=False).replace("%", "%%")
+    return escaped.replace("$", "$$") if command else escaped
+
+
+def containerd_files(pause: str, in_container: bool, mirrors: Mapping[str, Any]) -> dict[str, File]:
+    cri = 'plugins."io.containerd.grpc.v1.cri"'
+    config = f"""# Written by Stowage.
+version = 2
+
+[{cri}]
+sandbox_image = {json.dumps(pause)}
+# A container may not lower a process's OOM score.
+restrict_oom_score_adj = {json.dumps(in_container)}
+
+[{cri}.cni]
+bin_dir = "/opt/cni/bin"
+
+[{cri}.registry]
+config_path = "/etc/containerd/certs.d"
+
+[{cri}.containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+
+[{cri}.containerd.runtimes.runc.options]
+SystemdCgroup = true
+"""
+    files = {"/etc/containerd/config.toml": File(config, service="containerd")}
+    for registry, given in mirrors.items():
+        urls = [given] if isinstance(given, str) else given
+        valid = isinstance(urls, list) and all(re.fullmatch(r"https?://\S+", str(url)) for url in urls)
+        if not valid or not re.fullmatch(r"\w[\w.:-]*", str(registry)):
+            raise StowageError(
+                f"registry_mirrors maps a registry to its mirrors' URLs. The entry {registry!r} does not."
+            )
+        hosts = "".join(f'[host.{json.dumps(url)}]\ncapabilities = ["pull", "resolve"]\n' for url in urls)
+        files[f"/etc/containerd/certs.d/{registry}/hosts.toml"] = File(hosts, 0o600)
+    return files
+
+
+def kubelet_files(arguments: Sequence[str]) -> dict[str, File]:
+    kubeadm_arguments = (
+        "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=/etc/kubernetes/kubelet.conf "
+        "--config=/var/lib/kubelet/config.yaml $KUBELET_KUBEADM_ARGS"
+    )
+    unit = f"""# Written by Stowage.
+[Unit]
+Description=The Kubernetes node agent
+Wants=network-online.target containerd.service
+After=network-online.target containerd.service stowage-agent.service
+ConditionPathExists=/var/lib/kubelet/config.yaml
+StartLimitIntervalSec=0
+
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+ExecStart=/usr/local/bin/kubelet {kubeadm_arguments} {" ".join(_quoted(word, True) for word in arguments)}
+Restart=always
+RestartSec=1
+
+[Install]
+WantedBy=multi-user.target
+"""
+    return {f"{_UNITS}/kubelet.service": File(unit, service="kubelet")}
+
+
+def proxy_files(environment: Mapping[str, str]) -> dict[str, File]:
+    """An EnvironmentFile, since any user can read a unit's Environment and a proxy's URL may hold a password."""
+    if not environment:
+        return {}
+    escaped = {name: re.sub(r'(["\\`$])', r"\\\1", value) for name, value in environment.items()}
+    text = "".join(f'{name}="{value}"\n' for name, value in escaped.items())
+    files = {}
+    for service in ("containerd", "kubelet"):
+        path = f"/etc/stowage/{service}-proxy.env"
+        files[path] = File(text, 0o600, service)
+        files[f"{_UNITS}/{service}.service.d/stowage-proxy.conf"] = File(
+            f"[Service]\nEnvironmentFile={path}\n", 0o644, service
+        )
+    return files
+
+
+def agent_files(python: str, config: Mapping[str, Any]) -> dict[str, File]:
+    unit = f"""# Written by Stowage.
+[Unit]
+Description=Stowage's node agent: the pod network and the API endpoint
+Wants=network-online.target
+After=network-online.target
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+WorkingDirectory={_AGENT_HOME}
+ExecStart={_quoted(python, True)} -B -m stowage._agent.main {_AGENT_CONFIG}
+Restart=always
+RestartSec=1
+
+[Install]
+WantedBy=multi-user.target
+"""
+    sources = [*(_MODULE_UTILS / name for name in _AGENT_NEEDS), *sorted(_MODULE_UTILS.glob("_agent/*.py"))]
+    texts = {f"{_AGENT_HOME}/stowage/{path.relative_to(_MODULE_UTILS)}": path.read_text() for path in sources}
+    texts[f"{_UNITS}/stowage-agent.service"] = unit
+    texts[_AGENT_CONFIG] = json.dumps({**config, "format_version": 1}, indent=2)
+    return {path: File(text, service="stowage-agent") for path, text in texts.items()}
+
+
+def kernel_files() -> dict[str, File]:
+    return {
+        "/etc/modules-load.d/stowage.conf": File("".join(f"{name}\n" for name in MODULES)),
+        "/etc/sysctl.d/90-stowage.conf": File("".join(f"-{name} = {value}\n" for name, value in SYSCTLS.items())),
+    }

@@ -1,0 +1,171 @@
+"""The findings of the read-only audit."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from ..._cluster import cluster_configuration, election
+from ..._cluster.fitness import manifest_problem
+from ..._cluster.view import View, elections
+from ..._profiles.merge import differences
+from ..._text.certificates import expiry
+from ..._text.names import count, near_matches
+from ..scheduler.planner import is_same_config
+
+_MEND = "Run scheduler.yml with -e 'scheduler_profiles=[]'"
+_WARNING_DAYS = 30
+_SHOWN = 10
+
+
+def served_by(view: View) -> list[str] | None:
+    return (view.process or {}).get("profiles")
+
+
+def rows(views: Sequence[View]) -> list[dict[str, Any]]:
+    def health(view: View) -> str:
+        return ("stale" if view.is_stale else "healthy") if view.is_up else "unhealthy" if view.process else "down"
+
+    return [
+        {
+            "host": view.host,
+            "node": view.node,
+            "version": str(view.version) if view.process or "cluster" in view.facts else None,
+            "leader": view.leads,
+            "health": health(view),
+            "profiles": served_by(view),
+        }
+        for view in views
+    ]
+
+
+def _node_faults(view: View, now: datetime.datetime) -> Iterator[str]:
+    if view.manifest_problem:
+        yield manifest_problem(view)
+    if not view.is_up:
+        yield (
+            f"{view.label}: kube-scheduler is not healthy. Run scheduler.yml with sound profiles, or with "
+            f"scheduler_restore=true. It logged:\n{view.facts['log']}"
+        )
+    elif view.is_stale:
+        yield f"{view.label}: kube-scheduler runs an older file than the one on disk. {_MEND} to check and load it."
+    cluster = view.facts.get("cluster")
+    if view.facts["pending"] and cluster and not cluster.get("lock") and not view.is_proved:
+        yield (
+            f"{view.label} has a change that no run has proved or taken back. {_MEND} to prove it, or with "
+            "scheduler_restore=true to take it back."
+        )
+    expiring = {
+        path: when
+        for path, pem in view.facts["certificates"].items()
+        if ((when := expiry(pem)) - now).days < _WARNING_DAYS
+    }
+    if expiring:
+        first = min(expiring.values())
+        yield (
+            f"{view.label}: {count(len(expiring), 'certificate')} will have expired within {_WARNING_DAYS} days, the "
+            f"first on {first:%Y-%m-%d}: {', '.join(sorted(expiring))}. Run `kubeadm certs renew all` there and "
+            "restart the control plane's pods, or upgrade the cluster."
+        )
+
+
+def _upgrade_faults(views: Sequence[View]) -> Iterator[str]:
+    named, mounted = cluster_configuration.location_in(views[0].cluster["configuration"])
+    if not (named and mounted):
+        if named or any(view.location for view in views):
+            lacks = "the volume for the scheduler's --config" if named else "the scheduler's --config"
+            yield f"`kubeadm upgrade` would drop the configuration: kubeadm-config lacks {lacks}. {_MEND} to add it."
+        return
+    for view in views:
+        content = view.content(named.on_node)
+        if content is None:
+            yield (
+                f"{view.label}: `kubeadm upgrade` would leave it with no scheduler: kubeadm-config names "
+                f"{named.on_node}, which it lacks. Run scheduler.yml with the profiles that it should have."
+            )
+        elif content != view.config.content and not is_same_config(view, view.config.content, content):
+            yield (
+                f"{view.label}: `kubeadm upgrade` would drop the configuration: it would load {named.on_node}, which "
+                f"says something else. {_MEND} to mend that."
+            )
+
+
+def _stranded(views: Sequence[View], waiting: Mapping[str, Any], others: Collection[str]) -> Iterator[str]:
+    serving = [view for view in views if view.leads and view.is_up] or [view for view in views if view.is_up]
+    if any(served_by(view) is None for view in serving):
+        return
+    served = {name for view in serving for name in served_by(view) or []}
+    for name, pods in sorted(waiting.items()):
+        # Another scheduler usually holds a lease of its own name.
+        if name not in served and name not in others and name not in views[0].cluster["leases"]:
+            yield (
+                f"Nobody serves the scheduler name {name}, so {count(pods['count'], 'pod')} will stay Pending with no "
+                f"event: {', '.join(pods['examples'])}.{near_matches(name, served)} Add that profile with "
+                "scheduler.yml, or correct their schedulerName. If another scheduler serves it, list it in "
+                "status_other_schedulers."
+            )
+
+
+def missing_profiles(views: Sequence[View], wanted: Collection[str]) -> list[str]:
+    lacking = {name: [view.host for view in views if name not in view.profiles] for name in wanted}
+    return [
+        f"{'The cluster' if len(hosts) == len(views) else ', '.join(hosts)} does not have the profile {name}, which "
+        "the inventory names. Run scheduler.yml."
+        for name, hosts in lacking.items()
+        if hosts
+    ]
+
+
+def lease_faults(views: Sequence[View], complete: bool) -> list[str]:
+    """If no scheduler is up, that is the fault."""
+    up, seen = [view for view in views if view.is_up], elections(views)
+    if up and election.is_vacant(seen):
+        return [
+            f"Nobody holds the lease {'/'.join(seen[0]['lease'])}, so no pod is scheduled. See the schedulers' logs."
+        ]
+    nodes = {view.facts["hostname"]: view.node for view in views}
+    return list(election.holder_problems(seen, nodes, up[0].profiles, complete)) if up else []
+
+
+def lease_problems(views: Sequence[View], restarts: bool) -> list[str]:
+    """Why a run must not begin. A restart may mend a lease that nobody holds, but never one that another has."""
+    seen = elections(views)
+    faults = [] if restarts and election.is_vacant(seen) else lease_faults(views, complete=True)
+    return faults or (election.restart_problems(seen) if restarts else [])
+
+
+def stranger(views: Sequence[View], holder: str) -> str:
+    """A message if HOLDER, which has the lease now, is none of the surveyed schedulers."""
+    seen, name = elections(views), holder.rpartition("_")[0]
+    ours = {view.facts["hostname"] for view in views} | {e["holder"].rpartition("_")[0] for e in seen if e["leads"]}
+    return election.stranger(name, seen[0]["lease"]) if seen[0]["enabled"] and holder and name not in ours else ""
+
+
+def warnings(views: Sequence[View], not_ready: Sequence[str], unschedulable: Mapping[str, Any]) -> Iterator[str]:
+    """A control-plane node that is not Ready is a fault instead."""
+    if workers := [name for name in not_ready if name not in [view.node for view in views]]:
+        more = f" and {len(workers) - _SHOWN} more" if len(workers) > _SHOWN else ""
+        yield f"{count(len(workers), 'node')} not Ready: {', '.join(workers[:_SHOWN])}{more}."
+    for name, pods in sorted(unschedulable.items()):
+        yield (
+            f"{count(pods['count'], 'pod')} of {name} Unschedulable: {', '.join(pods['examples'])}. "
+            "See `kubectl describe pod`."
+        )
+    yield from election.warnings(elections(views))
+
+
+def faults(
+    views: Sequence[View], waiting: Mapping[str, Any], others: Collection[str], now: datetime.datetime
+) -> list[str]:
+    found = [fault for view in views for fault in _node_faults(view, now)]
+    informed = [view for view in views if "cluster" in view.facts]
+    readable = [view for view in informed if not view.manifest_problem]
+    if readable and (difference := differences([view.config for view in readable])):
+        found.append(
+            f"The nodes disagree. {_MEND} to give every node the profiles that only some have, or name the right "
+            f"ones in scheduler_profiles.\n{difference.rstrip()}"
+        )
+    if readable and readable[0].cluster["configuration"] is not None:
+        found += _upgrade_faults(readable)
+    return [*found, *(_stranded(informed, waiting, others) if informed else ())]

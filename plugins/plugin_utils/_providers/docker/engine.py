@@ -1,0 +1,174 @@
+"""The Docker engine: the one that the user's `docker` command talks to."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import io
+import json
+import os
+import shlex
+import shutil
+import sys
+import tarfile
+import time
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from ....module_utils._base.errors import StowageError
+from ....module_utils._base.gate import permit
+from ....module_utils._base.system import attempt
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+# Whoever may run `docker exec` is root in the node already, so this sshd asks for no key. It listens nowhere.
+_SSHD = ("/usr/sbin/sshd", "-i", "-f", "/etc/stowage/sshd_config")
+
+
+@dataclasses.dataclass(frozen=True)
+class Engine:
+    cli: str
+    host: str
+    #: ca, cert and key, where the engine is reached with TLS.
+    tls: dict[str, str]
+    verify: bool
+
+    @classmethod
+    def find(cls) -> Engine:
+        cli = shutil.which("docker")
+        if not cli:
+            raise StowageError(
+                "Container nodes need Docker, and there is no `docker` command on PATH. "
+                "Install Docker, or name an inventory of SSH hosts with -i."
+            )
+        code, output, errors = attempt([cli, "context", "inspect"], timeout=30)
+        if code:
+            raise StowageError(f"Docker cannot say which engine it uses: {errors.strip()}")
+        found = json.loads(output)[0]
+        endpoint = found["Endpoints"]["docker"]
+        folder, verify = os.path.join(found["Storage"]["TLSPath"], "docker"), not endpoint.get("SkipTLSVerify")
+        if found["Name"] == "default":
+            uses_tls = os.environ.get("DOCKER_TLS_VERIFY") or os.environ.get("DOCKER_TLS")
+            folder = os.environ.get("DOCKER_CERT_PATH", os.path.expanduser("~/.docker")) if uses_tls else os.devnull
+        files = {name: os.path.join(folder, f"{name}.pem") for name in ("ca", "cert", "key")}
+        engine = cls(
+            cli, endpoint["Host"], {name: path for name, path in files.items() if os.path.exists(path)}, verify
+        )
+        with engine.errors("reach the engine", " Start Docker, and check that `docker info` works for this user."):
+            engine.api.ping()
+        return engine
+
+    @functools.cached_property
+    def api(self) -> APIClient:
+        try:
+            import docker
+        except ImportError as error:
+            raise StowageError("Container nodes need the Docker SDK: pip install -r requirements.txt") from error
+        tls = None
+        if self.tls:
+            pair = (self.tls["cert"], self.tls["key"]) if "cert" in self.tls else None
+            tls = docker.TLSConfig(client_cert=pair, ca_cert=self.tls.get("ca"), verify=self.verify)
+
+        class Client(docker.APIClient):
+            def request(self, method: Any, url: Any, *arguments: Any, **options: Any) -> Any:
+                """Docker's API says by the method whether a call writes, so no caller can forget to."""
+                if method.upper() not in ("GET", "HEAD"):
+                    permit(f"{method} {urlsplit(url).path} on Docker")
+                return super().request(method, url, *arguments, **options)
+
+        return Client(self.host, "auto", 600, tls or False, use_ssh_client=True, max_pool_size=32)
+
+    @functools.cached_property
+    def info(self) -> dict[str, Any]:
+        with self.errors("describe itself"):
+            return dict(self.api.info())
+
+    @property
+    def shares_kernel(self) -> bool:
+        """Whether containers run on the controller itself, and not on another machine or in a virtual one."""
+        return (
+            sys.platform == "linux"
+            and self.host.startswith("unix://")
+            and self.info["KernelVersion"] == os.uname().release
+        )
+
+    @contextlib.contextmanager
+    def errors(self, doing: str, advice: str = "") -> Iterator[None]:
+        try:
+            yield
+        except StowageError:
+            raise
+        except Exception as error:  # The SDK lets its HTTP and SSH libraries' errors through.
+            reason = getattr(error, "explanation", None) or error
+            raise StowageError(f"Docker at {self.host} could not {doing}: {reason}.{advice}") from error
+
+    def command(self, *arguments: str) -> list[str]:
+        """A `docker` command line for this engine, whatever the current context becomes."""
+        tls = [f"--tls{'cacert' if name == 'ca' else name}={path}" for name, path in self.tls.items()]
+        if tls:
+            tls.append("--tlsverify" if self.verify else "--tls")
+        return [self.cli, f"--host={self.host}", *tls, *arguments]
+
+    def connection(self, container: str) -> dict[str, Any]:
+        """The variables with which Ansible's ssh connection reaches a node."""
+        proxy = shlex.join(self.command("exec", "-i", container, *_SSHD)).replace("%", "%%")
+        options = {
+            "ProxyCommand": proxy,
+            "StrictHostKeyChecking": "no",
+            "UserKnownHostsFile": os.devnull,
+            "LogLevel": "ERROR",
+            "ControlMaster": "auto",
+            "ControlPersist": "60s",
+            "ServerAliveInterval": "15",
+        }
+        arguments = ["-F", os.devnull, *(part for name, value in options.items() for part in ("-o", f"{name}={value}"))]
+        return {
+            "ansible_connection": "ssh",
+            # Never looked up: it only keeps one engine's shared connections apart from another's.
+            "ansible_host": f"{container}.{hashlib.sha256(self.host.encode()).hexdigest()[:6]}.invalid",
+            "ansible_user": "root",
+            "ansible_ssh_args": shlex.join(arguments),
+            "ansible_ssh_timeout": 30,
+            "ansible_ssh_transfer_method": "sftp",
+            "ansible_pipelining": True,
+            "ansible_python_interpreter": "/usr/bin/python3",
+        }
+
+    def read_file(self, container: str, path: str) -> bytes | None:
+        """A file of a container, which need not be running."""
+        import docker.errors
+
+        with self.errors(f"read {path} in {container}"):
+            try:
+                chunks, _ = self.api.get_archive(container, path)
+            except docker.errors.NotFound:
+                return None
+            with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
+                handle = archive.extractfile(archive.getmembers()[0])
+                return handle.read() if handle else None
+
+    def link_target(self, container: str, path: str) -> str:
+        """Where a symbolic link in a container points, or "" if there is none."""
+        import docker.errors
+
+        try:
+            chunks, status = self.api.get_archive(container, path)
+        except docker.errors.NotFound:
+            return ""
+        chunks.close()
+        return str((status or {}).get("linkTarget", ""))
+
+    def write_files(self, container: str, files: Mapping[str, tuple[bytes, int]]) -> None:
+        """Put contents, each with its mode, at absolute paths in a container."""
+        buffer = io.BytesIO()
+        with tarfile.open(fileobj=buffer, mode="w") as archive:
+            for path, (content, mode) in files.items():
+                entry = tarfile.TarInfo(path.lstrip("/"))
+                entry.size, entry.mode, entry.mtime = len(content), mode, int(time.time())
+                archive.addfile(entry, io.BytesIO(content))
+        with self.errors(f"copy files into {container}"):
+            self.api.put_archive(container, "/", buffer.getvalue())

@@ -1,0 +1,49 @@
+"""Who a run is, as the cluster's lock tells other runs."""
+
+from __future__ import annotations
+
+import getpass
+import hashlib
+import os
+import secrets
+import socket
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._base.files import read_text
+
+
+def _machine() -> str:
+    """The same for two runs only if each can see the other's processes. "" where that is unknown."""
+    try:
+        seen = read_text("/proc/sys/kernel/random/boot_id") + os.readlink("/proc/self/ns/pid") + str(os.getuid())
+    except OSError:
+        return ""
+    return hashlib.sha256(seen.encode()).hexdigest()[:16]
+
+
+def new_identity(playbook: str) -> dict[str, Any]:
+    """Call it in a task's worker, whose parent is ansible-playbook."""
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):
+        user = str(os.getuid())
+    now, pid = time.gmtime(), os.getppid()
+    return {
+        "id": f"{time.strftime('%Y%m%dT%H%M%SZ', now)}-{secrets.token_hex(3)}",
+        "who": f"{playbook} run by {user}@{socket.gethostname()} (process {pid}) "
+        f"since {time.strftime('%Y-%m-%d %H:%M:%S UTC', now)}",
+        "machine": _machine(),
+        "pid": pid,
+    }
+
+
+def is_dead(holder: Mapping[str, Any]) -> bool:
+    """Whether the lock's holder ran on this machine and has ended, so that nobody need wait for it to expire."""
+    if not holder.get("machine") or holder["machine"] != _machine():
+        return False
+    try:
+        return read_text(f"/proc/{int(holder['pid'])}/stat").rpartition(")")[2].split()[:1] in ([], ["Z"])
+    except ProcessLookupError:
+        return True
