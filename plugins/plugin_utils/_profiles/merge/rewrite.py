@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import yaml
 
 from ....module_utils._base.errors import StowageError
+from ..._text.decoding import decode
 from ..._text.yaml_dump import dump
 from ..validate import read
 from .meaning import DEFAULT_PROFILE, Config, fingerprint, identical
-from .outline import Part, comments, decode, outline
+from .outline import Part, comments, outline
 
 _HEADER = "# kube-scheduler reads this file only when it starts.\n"
 

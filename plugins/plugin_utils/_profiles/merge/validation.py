@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from ....module_utils._base.errors import StowageError
@@ -40,7 +41,7 @@ class Judge:
         for stops, finding in [*((True, f) for f in verdict.errors), *((f.blocking, f) for f in verdict.advice)]:
             message, path = redact(_by_name(finding.message, config)), self._wish_path(finding.path, config)
             if path is not None:
-                found = Finding(path, message, self._line(path), finding.blocking)
+                found = replace(finding, path=path, message=message, line=self._line(path))
                 (review.wish_faults if stops else review.advice).append(found)
             elif stops:
                 review.other_faults.append(Finding(_by_name(finding.path, config), message, None, finding.blocking))

@@ -16,7 +16,7 @@ from .decode import Decoder, choose_api
 from .document import MAX_BYTES, TOO_LARGE, Document, Unreadable, plain
 from .election import check_election
 from .extenders import check_extenders
-from .findings import Finding, Path, Report, TooManyErrors, Verdict, dotted
+from .findings import Finding, Path, Report, TooManyErrors, Verdict, WillNotPack, dotted
 from .flags import Flags
 from .json_reader import looks_like_json, read_json
 from .profiles import check_profiles
@@ -24,7 +24,7 @@ from .settings import check_settings
 from .table import is_newer_than_table, release_for
 from .yaml_reader import read_yaml
 
-__all__ = ["MAX_BYTES", "Finding", "Verdict", "coerce", "read", "validate"]
+__all__ = ["MAX_BYTES", "Finding", "Verdict", "WillNotPack", "coerce", "read", "validate"]
 
 
 def validate(

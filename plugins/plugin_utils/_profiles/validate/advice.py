@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .args import FIT, RATIO
 from .context import Context, Data, items
-from .findings import Path, did_you_mean, either, quoted
+from .findings import Path, WillNotPack, did_you_mean, either, quoted
 from .plugins import why_unknown
 from .profiles import Profile
 from .schema import DEFAULT_PROFILE, MULTI_POINT, PREFERRED_AFFINITY, REQUIRED_AFFINITY
@@ -156,6 +156,7 @@ def _scoring(profile: Profile, context: Context) -> None:
             (*path, "type"),
             f"{kind} will not pack the replicas of one workload: {_SPREAD} spreads them by default. "
             f"Give {_SPREAD} the args {{defaultingType: List}} and disable {_BALANCED}.",
+            kind=WillNotPack,
         )
 
 

@@ -32,6 +32,10 @@ class Finding:
         return ": ".join(filter(None, (f"line {self.line}" if self.line else "", self.path, self.message)))
 
 
+class WillNotPack(Finding):
+    """A profile scores for packing, while the default spreading keeps the replicas of a workload apart."""
+
+
 @dataclass(frozen=True)
 class Verdict:
     """The scheduler refuses the file if there are errors. Advice is about files that it accepts."""
@@ -73,9 +77,17 @@ class Report:
         else:
             self.error(path, message)
 
-    def advise(self, path: Path, message: str, *, blocking: bool = False, line: int | None = None) -> None:
+    def advise(
+        self,
+        path: Path,
+        message: str,
+        *,
+        blocking: bool = False,
+        line: int | None = None,
+        kind: type[Finding] = Finding,
+    ) -> None:
         if not self._is_spoiled(path) and (blocking or len(self._advice) < MAX_FINDINGS):
-            self._advice[Finding(dotted(path), message, line or self._line_of(path), blocking)] = None
+            self._advice[kind(dotted(path), message, line or self._line_of(path), blocking)] = None
 
     def _is_spoiled(self, path: Path) -> bool:
         return bool(self._spoiled) and any(path[:end] in self._spoiled for end in range(len(path) + 1))

@@ -14,6 +14,7 @@ from typing import Any
 
 import yaml
 
+from ..._text.decoding import encoding_of
 from .document import TOO_DEEP, Unreadable
 
 # Unicode reserves these for a program's internal use.
@@ -80,10 +81,10 @@ def _hint(problem: str, nearby: bytes) -> str:
 
 
 def _utf8(source: bytes) -> bytes:
-    if not source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return source.removeprefix(codecs.BOM_UTF8)
+    """Bad UTF-8 is left for the parser, which may never come to it."""
+    encoding = encoding_of(source)
     try:
-        return source.decode("utf-16").encode()
+        return (source if encoding == "utf-8" else source.decode(encoding).encode()).removeprefix(codecs.BOM_UTF8)
     except UnicodeDecodeError:
         raise Unreadable("not valid text: it starts as UTF-16, but is not. Save the file as UTF-8.") from None
 
