@@ -10,10 +10,11 @@ from ..module_utils._base.errors import StowageError
 from ..plugin_utils._cluster.settings import Settings
 from ..plugin_utils._jobs._shared import access, delivery
 from ..plugin_utils._jobs._shared.locking import LockingSteps
+from ..plugin_utils._jobs._shared.supply import source
 from ..plugin_utils._jobs.site import kubeadm_config
 from ..plugin_utils._jobs.site.distributions import PROGRAMS
 from ..plugin_utils._jobs.site.plan import describe, make_plan, surveyed_hosts
-from ..plugin_utils._providers.sources import Source, source
+from ..plugin_utils._providers.sources import Source
 from ..plugin_utils._run.steps import Result
 from ..plugin_utils._text.names import count
 from ..plugin_utils._version import Version

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from ..module_utils._base.errors import StowageError
 from ..plugin_utils._cluster.settings import resolve_version
+from ..plugin_utils._jobs._shared.supply import source
 from ..plugin_utils._jobs.site import options as wishes
 from ..plugin_utils._jobs.site.node_options import read_options
 from ..plugin_utils._jobs.site.preflight import size_problems
-from ..plugin_utils._jobs.site.provision import Provision, authority, balancer_name, point_balancer, start_all
+from ..plugin_utils._jobs.site.provision import Provision
 from ..plugin_utils._providers.docker import containers, images
+from ..plugin_utils._providers.docker.cluster import authority, balancer_name, point_balancer, start_all
 from ..plugin_utils._providers.docker.members import containers as list_containers
 from ..plugin_utils._providers.docker.members import kube_version
-from ..plugin_utils._providers.sources import built, source
+from ..plugin_utils._providers.sources import built
 from ..plugin_utils._run.steps import Result, Steps
 from ..plugin_utils._text.names import count
 from ..plugin_utils._version import Version
@@ -35,7 +37,7 @@ class ActionModule(Steps):
         self.vars.check("container_nodes")
         provision = Provision(target, self.vars, self.vars_of)
         version = resolve_version(target.name, self.vars, self._running_version(provision))
-        wishes.check_all(self, provision.settings, version, [authority(target)])
+        wishes.check_all(self, provision.settings, version, [authority(target.docker, target.name)])
         engine = target.docker
         for node in target.nodes:
             options = read_options(node.name, self.vars_of(node.name))
@@ -84,8 +86,8 @@ class ActionModule(Steps):
             provision = Provision(self.target, self.vars, self.vars_of)
             self.say(f"Creating and booting {count(len(provision.missing), 'node container')}")
             provision.create(wanted[0], wanted[1], self.handover.load("version"))
-        changed = point_balancer(self.target)
-        return {"changed": bool(start_all(self.target)) or changed}
+        changed = point_balancer(self.target.docker, self.target.name)
+        return {"changed": bool(start_all(self.target.docker, self.target.name)) or changed}
 
     def _own_containers(self) -> list[str]:
         if not self.target.containers:
@@ -116,4 +118,4 @@ class ActionModule(Steps):
             self.finish_early()
             return {"changed": bool(idle)}
         self.say("Starting the cluster's containers")
-        return {"changed": bool(start_all(self.target))}
+        return {"changed": bool(start_all(self.target.docker, self.target.name))}

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..module_utils._base.errors import StowageError
-from ..plugin_utils._jobs.site.provision import authority
 from ..plugin_utils._providers.docker import teardown
+from ..plugin_utils._providers.docker.cluster import authority
 from ..plugin_utils._providers.kubeconfig import ClusterFolder, UserKubeconfig, context_name
 from ..plugin_utils._run.steps import Result, Steps
 from ..plugin_utils._text.certificates import fingerprint
@@ -64,7 +64,11 @@ class ActionModule(Steps):
             raise StowageError("\n".join(problems))
         if self.target.engine:
             folder = ClusterFolder(self.target.folder, self.target.name)
-            authorities |= {authority(self.target) or folder.recorded_authority(self.target.docker.host) or ""}
+            authorities |= {
+                authority(self.target.docker, self.target.name)
+                or folder.recorded_authority(self.target.docker.host)
+                or ""
+            }
         self.state.save("destroy/authorities", sorted(authorities))
         return None
 

@@ -10,8 +10,8 @@ from ..plugin_utils._cluster.cluster_configuration import WHAT
 from ..plugin_utils._jobs._shared import access
 from ..plugin_utils._jobs._shared.locking import LockingSteps
 from ..plugin_utils._jobs.remove_node import plan as removal
-from ..plugin_utils._jobs.site.provision import point_balancer
 from ..plugin_utils._providers.docker import containers
+from ..plugin_utils._providers.docker.cluster import point_balancer
 from ..plugin_utils._providers.docker.members import members
 from ..plugin_utils._run.role_target import forget_node
 from ..plugin_utils._run.steps import Result
@@ -176,7 +176,7 @@ class ActionModule(LockingSteps):
                 if member.id == plan["container"]:  # Not by its name, which another may have by now.
                     containers.remove(self.target.docker, member.id)
             forget_node(self.host)
-            point_balancer(self.target)
+            point_balancer(self.target.docker, self.target.name)
             return {"changed": True}
         if not plan["reachable"]:
             return {"skipped": True}

@@ -9,13 +9,13 @@ from ..module_utils._base.errors import StowageError
 from ..plugin_utils._cluster import election
 from ..plugin_utils._cluster.view import elections
 from ..plugin_utils._jobs._shared import access, delivery
+from ..plugin_utils._jobs._shared.supply import source
 from ..plugin_utils._jobs._shared.survey import SchedulerSteps
 from ..plugin_utils._jobs.scheduler import planner, summary
 from ..plugin_utils._jobs.status import audit
 from ..plugin_utils._jobs.upgrade.edits import is_restart_mark, lost_edits
 from ..plugin_utils._jobs.upgrade.node import UpgradeNode
 from ..plugin_utils._jobs.upgrade.plan import make_plan
-from ..plugin_utils._providers.sources import source
 from ..plugin_utils._run.remote import UnreachableError
 from ..plugin_utils._run.steps import Result
 from ..plugin_utils._version import Version

@@ -56,7 +56,6 @@ _raw:
   elements: str
 """
 
-import os
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -67,7 +66,7 @@ from ..module_utils._base.errors import StowageError
 from ..module_utils._base.gate import dry_run
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.services import services
-from ..plugin_utils._providers import service_urls as _service_urls
+from ..plugin_utils._providers import service_urls
 from ..plugin_utils._providers.docker import publishers
 from ..plugin_utils._providers.docker.engine import Engine
 from ..plugin_utils._providers.kubeconfig import ClusterFolder, default_folder
@@ -88,19 +87,16 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         name, port = str(self.get_option("cluster_name")), self.get_option("port")
         folder = ClusterFolder(self.get_option("cluster_dir") or default_folder(name), name)
         if not folder.kubeconfig.exists():
-            known = (os.path.basename(path) for path in folder.path.parent.glob("*"))
+            known = (path.name for path in folder.path.parent.glob("*"))
             raise StowageError(
                 f'There is no kubeconfig of a cluster "{name}" in {folder.path}.{near_matches(name, known)}'
             )
         found = services(10 if folder.is_local else 0, Api(str(folder.kubeconfig), patience=5))
-        every = list(_service_urls.rows(found["services"], found["nodes"]))
+        every = list(service_urls.rows(found["services"], found["nodes"]))
         wanted = []
         for term in terms:
-            rows = [
-                row
-                for row in _service_urls.pick(every, str(term))
-                if port is None or str(port) in (str(row.port), row.port_name)
-            ]
+            ports = service_urls.pick(every, str(term))
+            rows = [row for row in ports if port is None or str(port) in (str(row.port), row.port_name)]
             if not rows:
                 raise StowageError(f"The Service {term} has no port {port}.")
             wanted.append(next((row for row in rows if row.url), rows[0]))

@@ -3,10 +3,10 @@
 import functools
 import hashlib
 
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._paths import ROLES
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker import images
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.engine import Engine
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.built import Built
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.variables import ROLES
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 
 BASE = "debian:trixie-slim"

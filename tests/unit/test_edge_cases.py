@@ -11,9 +11,9 @@ from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import drain
 from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance import installation as _installation
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.remove_node import plan as removal
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site import kubeadm_config
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.container_options import read_spec
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.upgrade.edits import is_restart_mark
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker import host_checks
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.node_spec import read_spec
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from cluster_facts import SETTINGS, host, variables
 

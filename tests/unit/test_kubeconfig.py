@@ -47,7 +47,7 @@ users:
 """
 
 
-def config(cluster: str = "dev", ca: str = "ca", port: int = 6443) -> dict[str, Any]:
+def config(cluster: str = "dev", ca: str = "ca", port: int = 6443) -> _kubeconfig.Kubeconfig:
     credentials = {"certificate-authority-data": base64.b64encode(certificate(ca).encode()).decode(), "token": "t"}
     return document(cluster, {"server": f"https://127.0.0.1:{port}"}, credentials)
 

@@ -16,14 +16,11 @@ from typing import Any
 
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.container_options import read_spec
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers import service_urls as _service_urls
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker import host_checks
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker import image_archive as _image_archive
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.node_spec import (
-    NodeSpec,
-    Port,
-    read_spec,
-)
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.node_spec import NodeSpec, Port
 from cluster_facts import variables
 
 NODES = {"a": {"InternalIP": "192.0.2.1"}, "b": {"InternalIP": "192.0.2.2", "ExternalIP": "198.51.100.2"}}

@@ -19,8 +19,8 @@ from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import 
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.settings import Settings, resolve
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.restore import plan_restore
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site import preflight
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.container_options import read_spec
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker import members, network
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.node_spec import read_spec
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.kubeconfig import ClusterFolder
 from cluster_facts import DEFAULT_PATH, MANIFEST, ControlPlane, host, scheduler_file, variables
 

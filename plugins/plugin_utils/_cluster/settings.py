@@ -12,10 +12,9 @@ from typing import Any
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ...module_utils._base.errors import StowageError
+from .._providers.docker.cluster import API_PORT as API_PORT
 from .._run.variables import Variables
 from .._version import DEFAULT_VERSION, OLDEST_VERSION, Version
-
-API_PORT = 6443
 
 
 @dataclasses.dataclass(frozen=True)

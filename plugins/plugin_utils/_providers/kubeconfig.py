@@ -11,7 +11,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypedDict, cast
 
 import yaml
 
@@ -21,11 +21,37 @@ from ...module_utils._base.gate import writes
 from .._text.certificates import fingerprint
 from .._text.yaml_edit import child, edit, parse
 
-_SECTIONS = ("clusters", "users", "contexts")
+_Section = Literal["clusters", "users", "contexts"]
+_SECTIONS: dict[_Section, Literal["cluster", "user", "context"]] = {
+    "clusters": "cluster",
+    "users": "user",
+    "contexts": "context",
+}
 _EMPTY = "apiVersion: v1\nkind: Config\n"
 _NOTHING = re.compile(r"\s*(?:---|\.\.\.|null|~|\{\s*\})?\s*(?:#.*)?")
-_MEND = "Mend it, or set kubeconfig_merge=false."
+_ADVICE = "Fix it, or set kubeconfig_merge=false."
 _RECORD = "cluster.json"
+
+
+class Entry(TypedDict, total=False):
+    name: str
+    cluster: dict[str, str]
+    user: dict[str, str]
+    context: dict[str, str]
+
+
+Kubeconfig = TypedDict(
+    "Kubeconfig",
+    {
+        "apiVersion": str,
+        "kind": str,
+        "clusters": list[Entry],
+        "users": list[Entry],
+        "contexts": list[Entry],
+        "current-context": str,
+    },
+    total=False,
+)
 
 
 def context_name(cluster: str) -> str:
@@ -36,7 +62,7 @@ def default_folder(cluster: str) -> str:
     return str(Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "stowage", cluster))
 
 
-def document(cluster: str, server: Mapping[str, str], credentials: Mapping[str, str]) -> dict[str, Any]:
+def document(cluster: str, server: Mapping[str, str], credentials: Mapping[str, str]) -> Kubeconfig:
     name, user = context_name(cluster), dict(credentials)
     authority = {"certificate-authority-data": user.pop("certificate-authority-data")}
     return {
@@ -57,37 +83,37 @@ def _read(path: Path) -> tuple[str, str]:
         encoding = marked.get(content[:2], "utf-8")
         return content.decode(encoding), encoding
     except OSError as error:
-        raise StowageError(f"{path} cannot be read: {error.strerror}. {_MEND}") from None
+        raise StowageError(f"{path} cannot be read: {error.strerror}. {_ADVICE}") from None
     except UnicodeDecodeError:
-        raise StowageError(f"{path} is neither UTF-8 nor UTF-16. {_MEND}") from None
+        raise StowageError(f"{path} is neither UTF-8 nor UTF-16. {_ADVICE}") from None
 
 
 def _lines(text: str) -> list[str]:
     return text.removeprefix("\ufeff").splitlines()
 
 
-def _load(path: Path) -> dict[str, Any]:
+def _load(path: Path) -> Kubeconfig:
     text = _read(path)[0]
     if all(map(_NOTHING.fullmatch, _lines(text))):
         return {}
     try:
         found = parse(text, str(path))
     except StowageError as error:
-        raise StowageError(f"{error}. {_MEND}") from None
-    for section in _SECTIONS:
+        raise StowageError(f"{error}. {_ADVICE}") from None
+    for section, key in _SECTIONS.items():
         entries = found.get(section) or []
         if not isinstance(entries, list) or not all(
-            isinstance(entry, dict) and isinstance(entry.get(section[:-1]) or {}, dict) for entry in entries
+            isinstance(entry, dict) and isinstance(entry.get(key) or {}, dict) for entry in entries
         ):
-            raise StowageError(f"{path} is no kubeconfig: {section} is not a list of entries. {_MEND}")
-    return found
+            raise StowageError(f"{path} is no kubeconfig: {section} is not a list of entries. {_ADVICE}")
+    return cast(Kubeconfig, found)
 
 
-def _entry(config: Mapping[str, Any], section: str, name: str) -> Any:
+def _entry(config: Kubeconfig, section: _Section, name: str) -> Entry | None:
     return next((entry for entry in config.get(section) or [] if entry.get("name") == name), None)
 
 
-def _authority(entry: Mapping[str, Any] | None) -> str:
+def _authority(entry: Entry | None) -> str:
     """The fingerprint of a cluster entry's CA, or "" if it holds none."""
     try:
         return fingerprint(base64.b64decode(((entry or {}).get("cluster") or {}).get("certificate-authority-data", "")))
@@ -108,9 +134,8 @@ class ClusterFolder:
     def recorded_authority(self, engine: str) -> str | None:
         """The CA of the container cluster that this folder was made for, if it was on that engine."""
         record = load_record(self._record) or {}
-        return (
-            record.get("authority") if (record.get("name"), record.get("engine")) == (self._cluster, engine) else None
-        )
+        is_same = (record.get("name"), record.get("engine")) == (self._cluster, engine)
+        return record.get("authority") if is_same else None
 
     def is_anothers(self, authorities: Collection[str | None]) -> bool:
         if not read(self.kubeconfig):
@@ -119,7 +144,7 @@ class ClusterFolder:
         return not all(authority and authority in authorities for authority in found)
 
     @writes
-    def save(self, config: Mapping[str, Any], engine: str | None, kubectl: Path | None) -> bool:
+    def save(self, config: Kubeconfig, engine: str | None, kubectl: Path | None) -> bool:
         authority = _authority(config["clusters"][0])
         if self.is_anothers([authority]):
             raise StowageError(f"{self.kubeconfig} holds the credentials of another cluster, and was left alone.")
@@ -128,20 +153,18 @@ class ClusterFolder:
             self.path.chmod(0o700)
         record = {"name": self._cluster, "engine": engine, "authority": authority}
         changed = save_record(self._record, record)
-        if (
-            kubectl
-            and (self.kubectl.is_symlink() or not self.kubectl.exists())
-            and self.kubectl.resolve() != kubectl.resolve()
-        ):
+        is_ours = self.kubectl.is_symlink() or not self.kubectl.exists()
+        if kubectl and is_ours and self.kubectl.resolve() != kubectl.resolve():
             self.kubectl.unlink(missing_ok=True)
             self.kubectl.symlink_to(kubectl)
-        return write(self.kubeconfig, yaml.safe_dump(dict(config)).encode(), 0o600) or changed
+        return write(self.kubeconfig, yaml.safe_dump(config).encode(), 0o600) or changed
 
     @writes
     def remove(self) -> bool:
         """Only Stowage's own files, and the folder if that empties it."""
         ours = [path for path in (self.kubeconfig, self._record) if path.exists()]
-        ours += [self.kubectl] * self.kubectl.is_symlink()
+        if self.kubectl.is_symlink():
+            ours.append(self.kubectl)
         for path in ours:
             path.unlink()
         with contextlib.suppress(OSError):
@@ -206,7 +229,7 @@ class UserKubeconfig:
         return [path for path in self.holders() if not self._is_ours(path, authorities)]
 
     @writes
-    def _edit(self, path: Path, change: Callable[[Any], object]) -> bool:
+    def _edit(self, path: Path, change: Callable[[Kubeconfig], object]) -> bool:
         def edited() -> bytes:
             text, encoding = _read(path)
             if not _load(path):
@@ -220,22 +243,22 @@ class UserKubeconfig:
             with _kubectl_lock(path):
                 return write(path, edited())
         except OSError as error:
-            raise StowageError(f"{path} cannot be written: {error.strerror}. {_MEND}") from error
+            raise StowageError(f"{path} cannot be written: {error.strerror}. {_ADVICE}") from error
 
-    def merge(self, config: Mapping[str, Any], make_current: bool) -> bool:
+    def merge(self, config: Kubeconfig, make_current: bool) -> bool:
         if not self.paths:
             return False
         for path in self.anothers([_authority(config["clusters"][0])]):
             raise StowageError(f"{path} has entries named {self._name} for another cluster, and was left alone.")
         first = next((path for path in self.paths if path.exists()), self.paths[0])
 
-        def add(theirs: Any) -> None:
-            for section in _SECTIONS:
+        def add(theirs: Kubeconfig) -> None:
+            for section, key in _SECTIONS.items():
                 ours, present = config[section][0], _entry(theirs, section, self._name)
                 if present is None:
                     child(theirs, section, []).append(copy.deepcopy(ours))
                 else:  # A namespace or a proxy that the user has set stays.
-                    child(present, section[:-1], {}).update(ours[section[:-1]])
+                    child(present, key, {}).update(ours[key])
 
         changed = self._edit(next(iter(self.holders()), first), add)
         if make_current:
@@ -243,12 +266,12 @@ class UserKubeconfig:
         return changed
 
     def remove(self, authorities: Collection[str | None]) -> bool:
-        def drop(theirs: Any) -> None:
+        def drop(theirs: Kubeconfig) -> None:
             for section in _SECTIONS:
                 if entry := _entry(theirs, section, self._name):
                     theirs[section].remove(entry)
 
-        def deselect(theirs: Any) -> None:
+        def deselect(theirs: Kubeconfig) -> None:
             # No other context takes its place: the next kubectl command must not land on production.
             if theirs.get("current-context") == self._name:
                 theirs["current-context"] = ""

@@ -6,16 +6,14 @@ import functools
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...module_utils._base.errors import StowageError
+from .._paths import ROLES
 from .._text.yaml_edit import parse
-
-ROLES = Path(__file__).resolve().parents[3] / "roles"
 
 
 @functools.cache

@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from ...module_utils._base.errors import StowageError
+from .._libraries import requires
 
 _BOM = "\ufeff"
 _HEAD = re.compile(r"(?:[ \t]*(?:#.*)?\n)*---[ \t]*(?:#.*)?\n")
@@ -89,8 +90,9 @@ def _means(text: str, wanted: Any) -> bool:
 
 
 def _round_trip(text: str, change: Callable[[Any], object]) -> str | None:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
+    with requires("ruamel.yaml"):
+        from ruamel.yaml import YAML
+        from ruamel.yaml.error import YAMLError
 
     editor = YAML()
     editor.preserve_quotes, editor.width = True, sys.maxsize

@@ -12,20 +12,19 @@ from urllib.parse import urlsplit
 from ....module_utils._base.errors import StowageError
 from ..._cluster.settings import API_PORT, Settings
 from ..._providers import kubeconfig as _kubeconfig
-from ..._providers.docker.members import containers
-from ..._providers.sources import source
+from ..._providers.docker.cluster import published_api
 from ..._run.steps import Steps
 from ..._run.variables import plain
 from ..._text.certificates import fingerprint
 from ..._version import Version
-from ..site.provision import published_api
+from .supply import source
 
 
 def server(steps: Steps, settings: Settings, address: str) -> dict[str, str]:
     """How the controller reaches the API server. ADDRESS is that of this task's host, a control-plane node."""
     target = steps.target
     if target.is_local:
-        host, port = published_api(containers(target.docker, target.name)) or (address, API_PORT)
+        host, port = published_api(target.docker, target.name) or (address, API_PORT)
         remote = urlsplit(target.docker.host).hostname
         if remote and host == "0.0.0.0":
             return {"server": f"https://{remote}:{port}", "tls-server-name": "kubernetes"}

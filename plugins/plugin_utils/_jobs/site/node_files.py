@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ....module_utils._base.errors import StowageError
+from ..._paths import MODULE_UTILS
 
-_MODULE_UTILS = Path(__file__).resolve().parents[3] / "module_utils"
 _AGENT_HOME = "/usr/local/lib/stowage"
 _AGENT_CONFIG = "/etc/stowage/agent.json"
 _AGENT_NEEDS = ("_base/errors.py", "_base/files.py", "_base/gate.py", "_base/system.py", "_kube/api.py")
@@ -127,8 +126,8 @@ RestartSec=1
 [Install]
 WantedBy=multi-user.target
 """
-    sources = [*(_MODULE_UTILS / name for name in _AGENT_NEEDS), *sorted(_MODULE_UTILS.glob("_agent/*.py"))]
-    texts = {f"{_AGENT_HOME}/stowage/{path.relative_to(_MODULE_UTILS)}": path.read_text() for path in sources}
+    sources = [*(MODULE_UTILS / name for name in _AGENT_NEEDS), *sorted(MODULE_UTILS.glob("_agent/*.py"))]
+    texts = {f"{_AGENT_HOME}/stowage/{path.relative_to(MODULE_UTILS)}": path.read_text() for path in sources}
     texts[f"{_UNITS}/stowage-agent.service"] = unit
     texts[_AGENT_CONFIG] = json.dumps({**config, "format_version": 1}, indent=2)
     return {path: File(text, service="stowage-agent") for path, text in texts.items()}

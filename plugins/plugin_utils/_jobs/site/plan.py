@@ -15,7 +15,7 @@ from ..._cluster.cluster_configuration import WHAT, location_in
 from ..._cluster.location import DEFAULT_LOCATION
 from ..._cluster.settings import Settings, resolve, resolve_version
 from ..._providers.docker import network
-from ..._providers.docker.members import containers
+from ..._providers.docker.cluster import published_api
 from ..._run.steps import Steps
 from ..._run.target import check_named
 from ..._text.certificates import fingerprint
@@ -26,7 +26,6 @@ from . import options as wishes
 from .node_options import read_options
 from .node_setup import Cluster, node_setup
 from .preflight import Host
-from .provision import published_api
 
 _AT_CREATION = ("kubeadm_cluster_configuration", "kubeadm_kubelet_configuration", "kubeadm_kube_proxy_configuration")
 
@@ -58,7 +57,7 @@ def _stored_settings(steps: Steps, lead: Host, own: network.Network | None) -> M
 def _certificate_names(steps: Steps, own: network.Network | None) -> list[str]:
     names = ["localhost", "127.0.0.1"]
     if own:
-        published = published_api(containers(steps.target.docker, steps.target.name))
+        published = published_api(steps.target.docker, steps.target.name)
         names += [own.api_balancer, *(published[:1] if published and published[0] != "0.0.0.0" else ())]
     return list(dict.fromkeys(names))
 

@@ -3,49 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-import ipaddress
+import itertools
 from collections.abc import Callable
+from ipaddress import IPv4Address, IPv4Network
 
 from ....module_utils._base.errors import StowageError
-from ..._cluster.settings import API_PORT, Settings, parse_range, resolve
-from ..._providers.docker import containers, host_checks, network
-from ..._providers.docker.members import API_BALANCER, CONTROL_PLANE, WORKER, Member
-from ..._providers.docker.members import containers as list_containers
-from ..._providers.docker.members import members as list_nodes
-from ..._providers.docker.node_spec import NodeSpec, Port, read_spec
+from ..._cluster.settings import Settings, parse_range, resolve
+from ..._providers.docker import containers, host_checks, members, network
+from ..._providers.docker.cluster import API_BINDING, balancer_name, published_by
+from ..._providers.docker.node_spec import NodeSpec, Port
 from ..._run.target import Node, Target
 from ..._run.variables import Variables
-from ..._text.certificates import fingerprint
-
-_API = f"{API_PORT}/tcp"
-
-
-def balancer_name(cluster: str) -> str:
-    return f"{cluster}-lb"
-
-
-def published_api(found: list[Member]) -> tuple[str, int] | None:
-    """Where the controller reaches the API server: through the balancer if there is one."""
-    fronts = [member for member in found if API_BALANCER in member.roles] or [m for m in found if m.control_plane]
-    return fronts[0].ports.get(_API) if fronts else None
-
-
-def point_balancer(target: Target) -> bool:
-    """Have the API balancer, if there is one, use the control-plane containers that exist."""
-    found = list_containers(target.docker, target.name)
-    servers = [f"{member.address}:{API_PORT}" for member in found if member.control_plane]
-    return any(
-        containers.configure_proxy(target.docker, member.name, API_PORT, servers, True, member.running)
-        for member in found
-        if API_BALANCER in member.roles
-    )
-
-
-def start_all(target: Target) -> list[str]:
-    """Start what is not running, and return its names."""
-    idle = [member for member in list_containers(target.docker, target.name) if not member.running]
-    containers.side_by_side(lambda m: containers.start(target.docker, m.name, m.control_plane or m.worker), idle)
-    return [member.name for member in idle]
+from .container_options import read_spec
 
 
 class Provision:
@@ -55,37 +24,33 @@ class Provision:
         self.network = network.find(self.engine, target.name)
         stored = Settings.from_labels(self.network.settings) if self.network else {}
         self.settings = resolve(target.name, variables, True, stored)
-        self.ranges = [
-            ipaddress.IPv4Network(r) for r in (self.settings.kube_pods_subnet, self.settings.kube_service_addresses)
-        ]
+        self.ranges = [IPv4Network(self.settings.kube_pods_subnet), IPv4Network(self.settings.kube_service_addresses)]
         self.subnet = self._subnet(variables["container_subnet"])
-        self.found = {member.name: member for member in list_containers(self.engine, target.name)}
+        self.found = {member.name: member for member in members.containers(self.engine, target.name)}
         self.missing = [node for node in target.containers if node.name not in self.found]
         balancer = balancer_name(target.name)
         self.needs_balancer = len(target.control_plane) > 1 and balancer not in self.found
         names = [node.name for node in target.containers]
         if balancer in names:
             raise StowageError(f"The name {balancer} is kept for the cluster's HAProxy. Rename that node.")
-        host_checks.check_names(self.engine, target.name, names + [balancer] * self.needs_balancer)
+        host_checks.check_names(self.engine, target.name, [*names, balancer] if self.needs_balancer else names)
         for node in target.containers:
             if node.name in self.found:
                 self._check_unchanged(node, variables_of(node.name))
 
         self.specs = {node.name: read_spec(node.name, variables_of(node.name)) for node in self.missing}
-        self.api_port = self._api_port(variables)
-        published = {"the API server": NodeSpec({}, [], [self.api_port])} if self._is_new_front() else {}
+        current = published_by(self.found.values())
+        self.api_port = self._api_port(variables, current)
+        published = {} if current else {"the API server": NodeSpec({}, [], [self.api_port])}
         host_checks.check_specs(self.engine, {**published, **self.specs})
         self.warnings = []
         if self.missing and self.engine.shares_kernel:
-            nodes = len(self.missing) + sum(member.running for member in list_nodes(self.engine))
+            nodes = len(self.missing) + sum(member.running for member in members.members(self.engine))
             self.warnings = list(filter(None, [host_checks.check_inotify(nodes)]))
 
     @property
     def idle(self) -> list[str]:
         return [name for name, member in self.found.items() if not member.running]
-
-    def _is_new_front(self) -> bool:
-        return not published_api(list(self.found.values()))
 
     def _check_unchanged(self, node: Node, variables: Variables) -> None:
         member = self.found[node.name]
@@ -95,7 +60,8 @@ class Provision:
             for name, value in fingerprints.items()
             if variables.given(name) is not None and member.label(name) != value
         ]
-        changed += ["its role"] * (member.control_plane != node.control_plane)
+        if member.control_plane != node.control_plane:
+            changed.append("its role")
         if changed:
             raise StowageError(
                 f"{node.name}: changing {' and '.join(changed)} needs a new container, and the node's data would go "
@@ -103,30 +69,28 @@ class Provision:
                 "then site.yml. For the only control-plane node, run destroy.yml."
             )
 
-    def _api_port(self, variables: Variables) -> Port:
+    def _api_port(self, variables: Variables, current: tuple[str, int] | None) -> Port:
         address, port = variables.given("container_api_address"), variables.given("container_api_port")
         try:
-            ipaddress.IPv4Address(address or "127.0.0.1")
+            IPv4Address(address or "127.0.0.1")
         except ValueError as error:
             raise StowageError(f"container_api_address must be an IPv4 address: {error}.") from error
         if port is not None and not 0 < port < 65536:
             raise StowageError(f"container_api_port is {port}, and must be from 1 to 65535.")
-        nodes = [member for member in self.found.values() if member.control_plane]
-        in_use = {published_api(list(self.found.values())), *(member.ports.get(_API) for member in nodes)} - {None}
-        current = published_api(list(self.found.values()))
         if not current:
-            return Port(address or variables["container_api_address"], port or host_checks.free_port(), _API)
+            return Port(address or variables["container_api_address"], port or host_checks.free_port(), API_BINDING)
+        in_use = [current, *(member.ports.get(API_BINDING) for member in self.found.values() if member.control_plane)]
         if not any(bound and (address or bound[0], port or bound[1]) == bound for bound in in_use):
             raise StowageError(
                 f"The API server is published on {current[0]}:{current[1]}, and changing that needs a new container. "
                 "Run destroy.yml and then site.yml, or leave container_api_address and container_api_port as they were."
             )
-        return Port(current[0], host_checks.free_port(), _API)
+        return Port(current[0], host_checks.free_port(), API_BINDING)
 
-    def _subnet(self, text: str | None) -> ipaddress.IPv4Network | None:
+    def _subnet(self, text: str | None) -> IPv4Network | None:
         if text is None:
             return None
-        subnet = ipaddress.IPv4Network(parse_range("container_subnet", text, 25))
+        subnet = IPv4Network(parse_range("container_subnet", text, 25))
         if self.network and self.network.subnet != subnet:
             raise StowageError(
                 f"The cluster's network is {self.network.subnet}, and container_subnet cannot change it."
@@ -140,7 +104,7 @@ class Provision:
         marks = {**self.settings.to_labels(), "cluster": self.target.name}
         own = self.network or network.create(self.engine, self.target.name, self.subnet, self.ranges, marks)
         if self.needs_balancer:
-            name, marks = balancer_name(self.target.name), {"role": API_BALANCER}
+            name, marks = balancer_name(self.target.name), {"role": members.API_BALANCER}
             containers.create_proxy(self.engine, name, base_image, own, own.api_balancer, self.api_port, marks)
         taken = {member.address for member in self.found.values()}
         addresses = {}
@@ -150,18 +114,10 @@ class Provision:
 
         def create_node(node: Node) -> None:
             spec = self.specs[node.name]
-            roles = [CONTROL_PLANE] * node.control_plane + [WORKER] * node.worker
+            roles = itertools.compress((members.CONTROL_PLANE, members.WORKER), (node.control_plane, node.worker))
             marks = {"role": ",".join(roles), "version": version, **spec.fingerprints()}
             if node.control_plane and len(self.target.control_plane) == 1:
                 spec = dataclasses.replace(spec, ports=[self.api_port, *spec.ports])  # First: that is the one we find.
             containers.create_node(self.engine, node.name, node_image, own, addresses[node.name], spec, marks)
 
         containers.side_by_side(create_node, self.missing)
-
-
-def authority(target: Target) -> str | None:
-    """The fingerprint of the container cluster's CA, if it has one yet."""
-    for member in list_nodes(target.docker, target.name):
-        if certificate := target.docker.read_file(member.name, "/etc/kubernetes/pki/ca.crt"):
-            return fingerprint(certificate)
-    return None

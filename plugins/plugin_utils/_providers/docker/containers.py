@@ -34,6 +34,7 @@ def _create(
     network: Network,
     address: str | None,
     ports: Sequence[Port],
+    marks: Mapping[str, str],
     host: Mapping[str, Any],
     **options: Any,
 ) -> None:
@@ -44,6 +45,7 @@ def _create(
     body = {
         "Image": image,
         "Hostname": name[:63],
+        "Labels": labels(network.settings["cluster"], **marks),
         "ExposedPorts": {port: {} for port in bindings},
         "HostConfig": {
             "NetworkMode": network.name,
@@ -63,7 +65,6 @@ def _create(
 def create_node(
     engine: Engine, name: str, image: str, network: Network, address: str, spec: NodeSpec, marks: Mapping[str, str]
 ) -> None:
-    cluster = network.settings["cluster"]
     environment = {
         **spec.environment,
         "STOWAGE_ENV": " ".join(spec.environment),
@@ -71,7 +72,7 @@ def create_node(
         "STOWAGE_ONLY": str(network.subnet) if network.settings["container_offline"] == "true" else "",
     }
     # containerd's overlay mounts cannot sit on the container's own, so /var is a volume.
-    var = {"Type": "volume", "Target": "/var", "VolumeOptions": {"Labels": labels(cluster)}}
+    var = {"Type": "volume", "Target": "/var", "VolumeOptions": {"Labels": labels(network.settings["cluster"])}}
     binds = [{"Type": "bind", "Source": source, "Target": target, "ReadOnly": ro} for source, target, ro in spec.mounts]
     host = {
         "CapAdd": ["ALL"],
@@ -86,47 +87,32 @@ def create_node(
         "Init": False,  # systemd must be process 1.
         "LogConfig": {"Type": "json-file", "Config": {"max-size": "5m"}},
     }
-    _create(
-        engine,
-        name,
-        image,
-        network,
-        address,
-        spec.ports,
-        host,
-        Labels=labels(cluster, **marks),
-        Env=[f"{key}={value}" for key, value in environment.items()],
-        Tty=True,  # systemd reports its boot on the console.
-    )
+    options = {
+        "Env": [f"{key}={value}" for key, value in environment.items()],
+        "Tty": True,  # systemd reports its boot on the console.
+    }
+    _create(engine, name, image, network, address, spec.ports, marks, host, **options)
 
 
 def create_proxy(
     engine: Engine, name: str, image: str, network: Network, address: str | None, port: Port, marks: Mapping[str, str]
 ) -> None:
     """An HAProxy container. It gets its configuration from configure_proxy."""
+    command = ["haproxy", "-W", "-db", "-f", _HAPROXY_CONFIG]
     _create(
-        engine,
-        name,
-        image,
-        network,
-        address,
-        [port],
-        {"CapDrop": ["ALL"]},
-        Labels=labels(network.settings["cluster"], **marks),
-        Cmd=["haproxy", "-W", "-db", "-f", _HAPROXY_CONFIG],
-        StopSignal="SIGTERM",
+        engine, name, image, network, address, [port], marks, {"CapDrop": ["ALL"]}, Cmd=command, StopSignal="SIGTERM"
     )
 
 
 def configure_proxy(engine: Engine, name: str, port: int, servers: Sequence[str], api: bool, running: bool) -> bool:
     """Say whether the proxy's list of servers changed."""
-    check = "check inter 500 fall 3 rise 1 on-marked-down shutdown-sessions"
+    check = "check inter 500 fall 3 rise 1 on-marked-down shutdown-sessions" + (" check-ssl verify none" if api else "")
     lines = [
         "global\n  maxconn 4000\n  hard-stop-after 1m",
         "defaults\n  mode tcp\n  timeout connect 2s\n  timeout check 5s\n  timeout client 4h\n  timeout server 4h",
         f"  retries 3\n  option redispatch 1\nlisten all\n  bind :{port}",
         *(["  option httpchk GET /readyz\n  http-check expect rstatus ^(200|401|403)$"] if api else []),
-        *(f"  server s{n} {server} {check}{' check-ssl verify none' * api}" for n, server in enumerate(servers)),
+        *(f"  server s{n} {server} {check}" for n, server in enumerate(servers)),
     ]
     content = "\n".join([*lines, ""]).encode()
     if engine.read_file(name, _HAPROXY_CONFIG) == content:

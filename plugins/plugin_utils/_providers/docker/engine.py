@@ -15,18 +15,46 @@ import sys
 import tarfile
 import time
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 from urllib.parse import urlsplit
 
 from ....module_utils._base.errors import StowageError
 from ....module_utils._base.gate import permit
 from ....module_utils._base.system import attempt
+from ..._libraries import requires
 
 if TYPE_CHECKING:
     from docker import APIClient
 
 # Whoever may run `docker exec` is root in the node already, so this sshd asks for no key. It listens nowhere.
 _SSHD = ("/usr/sbin/sshd", "-i", "-f", "/etc/stowage/sshd_config")
+
+
+class Info(TypedDict):
+    Architecture: str
+    KernelVersion: str
+    MemTotal: int
+    NCPU: int
+    OSType: str
+    SecurityOptions: NotRequired[list[str] | None]
+
+
+class Connection(TypedDict):
+    ansible_connection: str
+    ansible_host: str
+    ansible_user: str
+    ansible_ssh_args: str
+    ansible_ssh_timeout: int
+    ansible_ssh_transfer_method: str
+    ansible_pipelining: bool
+    ansible_python_interpreter: str
+
+
+def missing_ok() -> contextlib.suppress:
+    """Leaves the block if Docker has no such thing."""
+    with requires("docker"):
+        from docker.errors import NotFound
+    return contextlib.suppress(NotFound)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +64,10 @@ class Engine:
     #: ca, cert and key, where the engine is reached with TLS.
     tls: dict[str, str]
     verify: bool
+
+    def __reduce__(self) -> tuple[type[Engine], tuple[object, ...]]:
+        """Without the cached client and info: another process needs its own."""
+        return Engine, dataclasses.astuple(self)
 
     @classmethod
     def find(cls) -> Engine:
@@ -55,19 +87,16 @@ class Engine:
             uses_tls = os.environ.get("DOCKER_TLS_VERIFY") or os.environ.get("DOCKER_TLS")
             folder = os.environ.get("DOCKER_CERT_PATH", os.path.expanduser("~/.docker")) if uses_tls else os.devnull
         files = {name: os.path.join(folder, f"{name}.pem") for name in ("ca", "cert", "key")}
-        engine = cls(
-            cli, endpoint["Host"], {name: path for name, path in files.items() if os.path.exists(path)}, verify
-        )
+        tls = {name: path for name, path in files.items() if os.path.exists(path)}
+        engine = cls(cli, endpoint["Host"], tls, verify)
         with engine.errors("reach the engine", " Start Docker, and check that `docker info` works for this user."):
             engine.api.ping()
         return engine
 
     @functools.cached_property
     def api(self) -> APIClient:
-        try:
+        with requires("docker"):
             import docker
-        except ImportError as error:
-            raise StowageError("Container nodes need the Docker SDK: pip install -r requirements.txt") from error
         tls = None
         if self.tls:
             pair = (self.tls["cert"], self.tls["key"]) if "cert" in self.tls else None
@@ -83,9 +112,9 @@ class Engine:
         return Client(self.host, "auto", 600, tls or False, use_ssh_client=True, max_pool_size=32)
 
     @functools.cached_property
-    def info(self) -> dict[str, Any]:
+    def info(self) -> Info:
         with self.errors("describe itself"):
-            return dict(self.api.info())
+            return cast(Info, self.api.info())
 
     @property
     def shares_kernel(self) -> bool:
@@ -113,7 +142,7 @@ class Engine:
             tls.append("--tlsverify" if self.verify else "--tls")
         return [self.cli, f"--host={self.host}", *tls, *arguments]
 
-    def connection(self, container: str) -> dict[str, Any]:
+    def connection(self, container: str) -> Connection:
         """The variables with which Ansible's ssh connection reaches a node."""
         proxy = shlex.join(self.command("exec", "-i", container, *_SSHD)).replace("%", "%%")
         options = {
@@ -140,27 +169,20 @@ class Engine:
 
     def read_file(self, container: str, path: str) -> bytes | None:
         """A file of a container, which need not be running."""
-        import docker.errors
-
-        with self.errors(f"read {path} in {container}"):
-            try:
-                chunks, _ = self.api.get_archive(container, path)
-            except docker.errors.NotFound:
-                return None
+        with self.errors(f"read {path} in {container}"), missing_ok():
+            chunks, _ = self.api.get_archive(container, path)
             with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
                 handle = archive.extractfile(archive.getmembers()[0])
                 return handle.read() if handle else None
+        return None
 
     def link_target(self, container: str, path: str) -> str:
         """Where a symbolic link in a container points, or "" if there is none."""
-        import docker.errors
-
-        try:
+        with self.errors(f"look into {container}"), missing_ok():
             chunks, status = self.api.get_archive(container, path)
-        except docker.errors.NotFound:
-            return ""
-        chunks.close()
-        return str((status or {}).get("linkTarget", ""))
+            chunks.close()
+            return str((status or {}).get("linkTarget", ""))
+        return ""
 
     def write_files(self, container: str, files: Mapping[str, tuple[bytes, int]]) -> None:
         """Put contents, each with its mode, at absolute paths in a container."""

@@ -22,8 +22,9 @@ _WATCHES = 65536
 def inotify_problem(nodes: int, instances: int, watches: int) -> str:
     """Nodes share the limits of the host's root user. Past them, systemd and the kubelet fail in obscure ways."""
     needed = nodes * _INSTANCES_A_NODE + _INSTANCES_FOR_HOST
-    fixes = [f"fs.inotify.max_user_instances={max(512, needed)}"] * (instances < needed)
-    fixes += ["fs.inotify.max_user_watches=524288"] * (watches < _WATCHES)
+    fixes = [f"fs.inotify.max_user_instances={max(512, needed)}"] if instances < needed else []
+    if watches < _WATCHES:
+        fixes.append("fs.inotify.max_user_watches=524288")
     if not fixes:
         return ""
     return (
@@ -53,9 +54,9 @@ def check_names(engine: Engine, cluster: str, names: Collection[str]) -> None:
                 raise StowageError(f"The name {name} is taken by a container that {whose}. Choose another name.")
 
 
-def free_port(address: str = "127.0.0.1") -> int:
+def free_port() -> int:
     with socket.socket() as probe:
-        probe.bind((address, 0))
+        probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
 
 

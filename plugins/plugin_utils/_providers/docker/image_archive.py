@@ -8,7 +8,6 @@ import lzma
 import tarfile
 import zlib
 from pathlib import Path
-from typing import Any
 
 from ....module_utils._base.errors import StowageError
 from ..._text.names import near_matches
@@ -36,23 +35,18 @@ def _member(archive: tarfile.TarFile, name: str) -> bytes:
 
 
 def _contents(archive: tarfile.TarFile) -> dict[str, str]:
+    found: dict[str, str] = {}
     if {"manifest.json", "./manifest.json"} & set(archive.getnames()):
-        entries: list[dict[str, Any]] = json.loads(_member(archive, "manifest.json"))
-        ids = [f"sha256:{hashlib.sha256(_member(archive, entry['Config'])).hexdigest()}" for entry in entries]
-        return {
-            full_name(tag): found
-            for entry, found in zip(entries, ids, strict=True)
-            for tag in entry.get("RepoTags") or []
-        }
-    named = [
-        (entry.get("annotations") or {}, entry["digest"])
-        for entry in json.loads(_member(archive, "index.json"))["manifests"]
-    ]
-    names = [
-        (notes.get("io.containerd.image.name") or notes.get("org.opencontainers.image.ref.name", ""), digest)
-        for notes, digest in named
-    ]
-    return {full_name(name): digest for name, digest in names if "/" in name or ":" in name}
+        for entry in json.loads(_member(archive, "manifest.json")):
+            digest = hashlib.sha256(_member(archive, entry["Config"])).hexdigest()
+            found |= {full_name(tag): f"sha256:{digest}" for tag in entry.get("RepoTags") or []}
+        return found
+    for entry in json.loads(_member(archive, "index.json"))["manifests"]:
+        notes = entry.get("annotations") or {}
+        name = notes.get("io.containerd.image.name") or notes.get("org.opencontainers.image.ref.name", "")
+        if "/" in name or ":" in name:
+            found[full_name(name)] = entry["digest"]
+    return found
 
 
 def images_in(path: Path) -> dict[str, str]:

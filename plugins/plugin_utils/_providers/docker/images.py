@@ -15,9 +15,9 @@ from typing import Any
 from ....module_utils._base.errors import StowageError
 from ....module_utils._base.files import read_text
 from ....module_utils._base.system import attempt, run, tail
-from ..._run.variables import ROLES
+from ..._paths import ROLES
 from ..cache import cache_root, cached, locked
-from .engine import Engine
+from .engine import Engine, missing_ok
 
 _RECIPE = ROLES / "container_nodes/files"
 _BAKE_SCRIPT = ROLES / "cluster/files/bake-images"
@@ -32,13 +32,9 @@ Say = Callable[[str], None]
 
 
 def image_id(engine: Engine, name: str) -> str | None:
-    import docker.errors
-
-    with engine.errors(f"look for the image {name}"):
-        try:
-            return str(engine.api.inspect_image(name)["Id"])
-        except docker.errors.NotFound:
-            return None
+    with engine.errors(f"look for the image {name}"), missing_ok():
+        return str(engine.api.inspect_image(name)["Id"])
+    return None
 
 
 def _short_hash(*parts: bytes) -> str:

@@ -86,6 +86,5 @@ def cluster_names(engine: Engine) -> set[str]:
 
 def kube_version(engine: Engine, member: Member) -> str:
     """From where the node's kubelet links to. The label is the version that the container was made with."""
-    with engine.errors(f"look into {member.name}"):
-        link = engine.link_target(member.name, "/usr/local/bin/kubelet")
+    link = engine.link_target(member.name, "/usr/local/bin/kubelet")
     return link.split("/")[-3] if link else member.label("version")

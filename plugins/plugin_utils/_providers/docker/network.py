@@ -8,6 +8,7 @@ from ipaddress import IPv4Network, ip_network
 
 from ....module_utils._base.errors import StowageError
 from ....module_utils._base.files import check_format
+from ..._libraries import requires
 from ..cache import locked
 from .engine import Engine
 from .members import CLUSTER, FORMAT, PREFIX, labels, network_name
@@ -59,7 +60,8 @@ def find(engine: Engine, cluster: str) -> Network | None:
 def create(
     engine: Engine, cluster: str, wanted: IPv4Network | None, avoid: Sequence[IPv4Network], settings: Mapping[str, str]
 ) -> Network:
-    from docker.types import IPAMConfig, IPAMPool
+    with requires("docker"):
+        from docker.types import IPAMConfig, IPAMPool
 
     name = network_name(cluster)
     with locked("network"), engine.errors(f"create the network {name}"):

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 
 from ..cache import locked
 from ..service_urls import Row
-from . import containers, network
+from . import containers, members, network
 from .engine import Engine
 from .host_checks import free_port
-from .members import PUBLISHER, members
-from .members import containers as list_containers
 from .node_spec import Port
 
 _INSIDE = 8080
+_BINDING = f"{_INSIDE}/tcp"
 
 
 def is_needed(engine: Engine, setting: str) -> bool:
@@ -30,9 +29,7 @@ def publish(
 ) -> bool:
     """Give WANTED their URLs, remove the publishers that none of EVERY needs, and say whether anything changed."""
     with locked(f"publish-{cluster}"):
-        found = {
-            member.label("service"): member for member in list_containers(engine, cluster) if PUBLISHER in member.roles
-        }
+        found = {m.label("service"): m for m in members.containers(engine, cluster) if members.PUBLISHER in m.roles}
         needed = {_key(row) for row in every if row.backends and row.protocol == "TCP"}
         changed = bool(found.keys() - needed)
         for key in () if check_mode else found.keys() - needed:
@@ -44,16 +41,14 @@ def publish(
                 row.url, row.note = None, "would be published" if row.protocol == "TCP" else "only TCP can be published"
                 continue
             name = f"{cluster}-svc-{hashlib.sha256(_key(row).encode()).hexdigest()[:8]}"
-            port = member.ports[f"{_INSIDE}/tcp"][1] if member else free_port()
+            port = member.ports[_BINDING][1] if member else free_port()
             row.url = f"{row.scheme}://127.0.0.1:{port}"
             if check_mode:
                 continue
             if not member:
-                image = engine.api.inspect_container(members(engine, cluster)[0].name)["Image"]
-                marks = {"role": PUBLISHER, "service": _key(row)}
-                containers.create_proxy(
-                    engine, name, image, own, None, Port("127.0.0.1", port, f"{_INSIDE}/tcp"), marks
-                )
+                image = engine.api.inspect_container(members.members(engine, cluster)[0].name)["Image"]
+                marks = {"role": members.PUBLISHER, "service": _key(row)}
+                containers.create_proxy(engine, name, image, own, None, Port("127.0.0.1", port, _BINDING), marks)
             running = bool(member and member.running)
             changed |= containers.configure_proxy(engine, name, _INSIDE, row.backends, False, running) or not running
             if not running:

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from . import containers
+from . import containers, members
 from .engine import Engine
-from .members import CLUSTER
-from .members import containers as list_containers
 
 
 def parts(engine: Engine, cluster: str) -> dict[str, list[str]]:
-    labelled = {"label": f"{CLUSTER}={cluster}"}
+    labelled = {"label": f"{members.CLUSTER}={cluster}"}
     with engine.errors("list the cluster's parts"):
         return {
-            "container": [member.name for member in list_containers(engine, cluster)],
+            "container": [member.name for member in members.containers(engine, cluster)],
             "volume": [volume["Name"] for volume in engine.api.volumes(labelled)["Volumes"] or []],
             "network": [network["Id"] for network in engine.api.networks(filters=labelled)],
         }

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ....module_utils._base.errors import StowageError
-from ..._run.variables import ROLES
+from ..._paths import ROLES
 from ..._version import Version
 from ..cache import cached
 from ..docker import images
 from ..docker.engine import Engine
-from . import conda as _conda
+from . import conda
 from .archive import write_image
 from .upstream import GO_ARCHITECTURES, PROGRAMS
 
@@ -41,18 +41,17 @@ class Built:
         return [f"bin/{name}" for name in PROGRAMS] + [f"images/{name}.tar" for name in wanted]
 
     def kubectl(self, version: Version) -> Path:
-        return _conda.program("kubectl", version)
+        return conda.program("kubectl", version)
 
     def payload(self, version: Version, architecture: str) -> dict[str, Path]:
-        platform = _conda.linux_platform(architecture)
+        platform = conda.linux_platform(architecture)
         go_architecture = GO_ARCHITECTURES[architecture]
 
-        def program(name: str) -> Path:
-            return _conda.program(name, version, platform)
+        program = functools.partial(conda.program, version=version, subdir=platform)
 
         def common(into: Path) -> None:
             self._extract_layers(into, architecture)
-            coredns = {"coredns": _conda.program("coredns", COREDNS_TAG[1:], platform)}
+            coredns = {"coredns": conda.program("coredns", COREDNS_TAG[1:], platform)}
             for name, tag, entrypoint, layer, files in (
                 ("pause", "registry.k8s.io/pause:3.10", _PAUSE, into / "pause", {}),
                 ("etcd", f"registry.k8s.io/etcd:{ETCD_TAG}", ["etcd"], into / "etcd", {}),

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....module_utils._base.errors import StowageError
+from ..._libraries import requires
 from ..._version import OLDEST_VERSION
 from ..cache import cache_root, cached
 
@@ -49,7 +50,8 @@ def program(name: str, version: object, subdir: str | None = None) -> Path:
 
 
 def _find(package: str, version: str, subdir: str) -> RepoDataRecord:
-    import rattler  # Not at the top: its threads must start after Ansible has forked the worker.
+    with requires("py-rattler"):
+        import rattler  # Not at the top: its threads must start after Ansible has forked the worker.
 
     channel = os.environ.get("STOWAGE_CONDA_CHANNEL", "conda-forge")
     gateway = rattler.Gateway(cache_dir=cache_root() / "conda" / "index")

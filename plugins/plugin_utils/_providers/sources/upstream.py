@@ -62,12 +62,15 @@ class Upstream:
         self._url, self._say = url.rstrip("/").removesuffix("/release"), say
 
     def names(self, control_plane: bool) -> list[str]:
+        """The files that such a node needs, such as bin/kubeadm."""
         return [f"bin/{name}" for name in PROGRAMS]
 
     def payload(self, version: Version, architecture: str) -> dict[str, Path]:
+        """Every file of a release, fetched if need be."""
         return {f"bin/{name}": self._program(name, version, "linux", architecture) for name in PROGRAMS}
 
     def kubectl(self, version: Version) -> Path:
+        """A kubectl that runs on the controller."""
         return self._program("kubectl", version, sys.platform, platform.machine())
 
     def _program(self, name: str, version: Version, system: str, architecture: str) -> Path:
