@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import codecs
 import contextlib
 import copy
 import os
@@ -19,6 +18,7 @@ from ...module_utils._base.errors import StowageError
 from ...module_utils._base.files import load_record, read, save_record, write
 from ...module_utils._base.gate import writes
 from .._text.certificates import fingerprint
+from .._text.decoding import BOM, encoding_of
 from .._text.yaml_edit import child, edit, parse
 
 _Section = Literal["clusters", "users", "contexts"]
@@ -76,11 +76,10 @@ def document(cluster: str, server: Mapping[str, str], credentials: Mapping[str, 
 
 
 def _read(path: Path) -> tuple[str, str]:
-    """A file's text and encoding. kubectl reads UTF-16 too, which PowerShell writes."""
+    """A file's text and encoding. Strict, since the text is written back and no byte may be replaced."""
     try:
         content = read(path) or b""
-        marked = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-        encoding = marked.get(content[:2], "utf-8")
+        encoding = encoding_of(content)
         return content.decode(encoding), encoding
     except OSError as error:
         raise StowageError(f"{path} cannot be read: {error.strerror}. {_ADVICE}") from None
@@ -89,7 +88,7 @@ def _read(path: Path) -> tuple[str, str]:
 
 
 def _lines(text: str) -> list[str]:
-    return text.removeprefix("\ufeff").splitlines()
+    return text.removeprefix(BOM).splitlines()
 
 
 def _load(path: Path) -> Kubeconfig:
