@@ -15,13 +15,12 @@ from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker 
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.engine import Engine
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.kubeconfig import ClusterFolder
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources import conda
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._text.yaml_edit import edit
 
 
 @pytest.fixture
 def engine(monkeypatch, tmp_path):
     """An engine that is not there, on a controller that has none of the packages."""
-    for name in ("docker", "docker.errors", "docker.types", "rattler", "ruamel.yaml"):
+    for name in ("docker", "docker.errors", "docker.types", "rattler"):
         monkeypatch.setitem(sys.modules, name, None)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     found = Engine("docker", f"unix://{tmp_path}/absent.sock", {"ca": "ca.pem"}, True)
@@ -38,7 +37,6 @@ def engine(monkeypatch, tmp_path):
         ("docker", lambda engine: images.image_id(engine, "a")),
         ("docker", lambda engine: network.create(engine, "dev", None, [], {})),
         ("py-rattler", lambda _: conda.program("kubectl", "1.34.0")),
-        ("ruamel.yaml", lambda _: edit("a: 1\n", "file", lambda found: found.update(a=2))),
     ],
 )
 def test_a_missing_package_is_named(engine, package, use):

@@ -26,6 +26,7 @@ def add(document: Any) -> None:
         "script: |\n  ---\n  two\nlist:\n- old\n@",
         f"long: {'word ' * 60}end\nlist:\n- old\n@",
         "name: Zoë\nlist:\n- old\n@",
+        "a:    1   \nb:\n      c: [ x ]\nd: ~\nlist:\n- old\n@",
     ],
 )
 @pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("", "\r\n"), ("\ufeff", "\r\n")])
@@ -33,6 +34,22 @@ def test_only_the_new_line_differs(text: str, start: str, newline: str) -> None:
     before = text.replace("  @", "").replace("@", "")
     before, after = (start + each.replace("\n", newline) for each in (before, text.replace("@", "- new\n")))
     assert edit(before, "it", add) == after
+
+
+@pytest.mark.parametrize("indent", ["", "  "])
+def test_a_new_list_is_indented_like_the_others(indent: str) -> None:
+    text = f"spec:\n  old:\n  {indent}- a\n"
+    assert edit(text, "it", lambda pod: pod["spec"].update(new=["b"])) == f"{text}  new:\n  {indent}- b\n"
+
+
+@pytest.mark.parametrize("word", ["--config=/etc/a.yaml", "LS0t+/a==", "admin@dev", "https://127.0.0.1:6443"])
+def test_flags_and_base64_get_no_quotes(word: str) -> None:
+    assert edit("list:\n- old\n", "it", lambda document: document["list"].append(word)) == f"list:\n- old\n- {word}\n"
+
+
+def test_the_comments_of_a_removed_entry_go_with_it() -> None:
+    first, second = "- name: a  # one\n  size: 1\n", "- name: b  # two\n  size: 2\n"
+    assert edit(f"list:\n{first}{second}", "it", lambda document: document["list"].pop(0)) == f"list:\n{second}"
 
 
 def test_no_change_leaves_every_byte() -> None:

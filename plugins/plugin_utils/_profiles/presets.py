@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ...module_utils._base.errors import StowageError
+from .._text.data import unshared
 from .._version import Version
 
 _V1 = "kubescheduler.config.k8s.io/v1"
@@ -81,7 +82,7 @@ PRESETS = tuple(_PRESETS)
 
 def expand(profile: Mapping[str, Any], version: Version, api_version: str = _V1) -> dict[str, Any]:
     """Replace `preset` and `resources` with upstream's fields, and lay the profile's own fields over them."""
-    own: dict[str, Any] = _copy(profile)
+    own: dict[str, Any] = unshared(profile)
     name, resources = own.pop("preset", None), own.pop("resources", None)
     try:
         if name is None:
@@ -145,7 +146,7 @@ def _plugins(preset: _Preset, own: dict[str, Any], weights_point: str) -> dict[s
 def _plugin_config(preset: _Preset, resources: object, own: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ours: dict[str, dict[str, Any]] = {}
     if preset.strategy or resources is not None:
-        strategy = _copy(preset.strategy) or {"type": "LeastAllocated"}
+        strategy = unshared(preset.strategy) or {"type": "LeastAllocated"}
         if resources is not None:
             strategy["resources"] = _resources(resources)
         ours["NodeResourcesFit"] = {"scoringStrategy": strategy}
@@ -189,15 +190,6 @@ def _overlay(base: object, over: Any) -> Any:
             base.pop("requestedToCapacityRatio", None)
         return base | {key: _overlay(base.get(key), value) for key, value in over.items()}
     return over
-
-
-def _copy(value: Any) -> Any:
-    """Unlike deepcopy, this separates what YAML anchors share, and turns Ansible's lazy containers into plain ones."""
-    if isinstance(value, Mapping):
-        return {key: _copy(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_copy(item) for item in value]
-    return value
 
 
 def _mapping(value: object, where: str) -> dict[str, Any]:

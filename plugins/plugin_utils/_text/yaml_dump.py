@@ -8,26 +8,24 @@ import sys
 import yaml
 
 # Parsers disagree on which bare words are numbers, dates or booleans, so only those that none of them converts go bare.
-_BARE = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z/][\w./:-]*|[0-9]+(?:ms|s|m|h)", re.I | re.ASCII)
+_NO_KEYWORD = "(?!(?:y|n|yes|no|on|off|true|false|null)$)"
+BARE_WORDS = re.compile(rf"{_NO_KEYWORD}[a-z/][\w./:-]*|[0-9]+(?:ms|s|m|h)", re.I | re.ASCII)
+# Also flags and base64, as Kubernetes' programs write them. People pick these out of their files with grep.
+BARE_LIKE_KUBECTL = re.compile(rf"{BARE_WORDS.pattern}|{_NO_KEYWORD}(?:--)?[a-z/][\w./:=+@,-]*", re.I | re.ASCII)
 
 
-class _Flush(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
-class _Indented(_Flush):
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)
-
-
-def _string(dumper: _Flush, text: str) -> yaml.ScalarNode:
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, None if _BARE.fullmatch(text) else '"')
-
-
-_Flush.add_representer(str, _string)
-
-
-def dump(data: object, *, indent_lists: bool = True) -> str:
+def dump(data: object, *, indent_lists: bool = True, bare: re.Pattern[str] = BARE_WORDS) -> str:
     """Every scalar stays on one line."""
-    return yaml.dump(data, Dumper=_Indented if indent_lists else _Flush, sort_keys=False, width=sys.maxsize)
+
+    class Dumper(yaml.SafeDumper):
+        def ignore_aliases(self, data: object) -> bool:
+            return True
+
+        def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+            super().increase_indent(flow, indentless and not indent_lists)
+
+        def string(self, text: str) -> yaml.ScalarNode:
+            return self.represent_scalar("tag:yaml.org,2002:str", text, None if bare.fullmatch(text) else '"')
+
+    Dumper.add_representer(str, Dumper.string)
+    return yaml.dump(data, Dumper=Dumper, sort_keys=False, width=sys.maxsize)

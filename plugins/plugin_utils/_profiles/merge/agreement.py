@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from ....module_utils._base.errors import StowageError
+from ..._text.data import fingerprint
 from ..._text.yaml_dump import dump
 from .diffs import diff, redact
-from .meaning import LEASE, NODE_LOCAL, Config, Setting, fingerprint, meaning, name_of, settings, with_settings
+from .meaning import LEASE, NODE_LOCAL, Config, Setting, meaning, name_of, settings, with_settings
 from .node import NodeConfig, load, overridden_settings
 
 

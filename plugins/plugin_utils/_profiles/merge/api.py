@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from functools import cache
 
+from ..._text.data import plain
 from ..._version import Version
 from ..validate import validate
-from .meaning import GROUP, KIND, V1, Config, plain
+from .meaning import GROUP, KIND, V1, Config
 
 V1BETA2 = f"{GROUP}/v1beta2"
 # Oldest first. Their fields are alike, so what does not carry over is left for the validator to name.

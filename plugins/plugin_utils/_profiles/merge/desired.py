@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ....module_utils._base.errors import StowageError
+from ..._text.data import plain
+from ..._text.yaml_outline import field_lines
 from ..._version import Version
 from ..presets import expand
 from ..validate import coerce, read
@@ -27,10 +29,8 @@ from .meaning import (
     misshapen,
     name_of,
     named_profiles,
-    plain,
     settings,
 )
-from .outline import field_lines
 
 _VARIABLE = "scheduler_profiles"
 _EXAMPLE = '[{"schedulerName": "packer", "preset": "pack"}]'

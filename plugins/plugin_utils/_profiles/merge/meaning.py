@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from ..._text.data import fingerprint
 from .queue import without_redundant_spelling
 
 Config = dict[str, Any]
@@ -122,28 +122,6 @@ def meaning(config: Mapping[str, Any]) -> Config:
 def profile_meanings(config: Mapping[str, Any]) -> dict[str, str]:
     """By name, a text that is the same for profiles that say the same."""
     return {name_of(profile): fingerprint(_profile(profile)) for profile in named_profiles(config)}
-
-
-def identical(first: object, second: object) -> bool:
-    """Like ==, except that true is not 1."""
-    return fingerprint(first) == fingerprint(second)
-
-
-def fingerprint(value: object) -> str:
-    return json.dumps(plain(value), sort_keys=True)
-
-
-def plain(value: Any) -> Any:
-    """A copy made of JSON's own types, which shares nothing. Ansible hands over subclasses of them."""
-    if isinstance(value, Mapping):
-        return {plain(str(key)): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, int | float):
-        return int(value) if isinstance(value, int) or value.is_integer() else float(value)
-    return "".join(str(value))
 
 
 def _profile(profile: Config) -> Config:

@@ -9,10 +9,11 @@ from typing import Any
 
 from ....module_utils._base import flags as _flags
 from ....module_utils._base.errors import StowageError
+from ..._text.data import plain
 from ..._version import Version
 from ..validate import read
 from ..validate.flags import ELECTION_FLAGS
-from .meaning import KUBECONFIG, Config, Setting, misshapen, plain
+from .meaning import KUBECONFIG, Config, Setting, misshapen
 
 DEFAULT_KUBECONFIG = "/etc/kubernetes/scheduler.conf"
 

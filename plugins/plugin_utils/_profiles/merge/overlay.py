@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from ..._text.data import identical
 from ..._version import Version
 from .api import API_VERSIONS, convert
 from .desired import DesiredConfig, expanded_profiles
-from .meaning import V1, Config, identical, name_of, named_profiles, url_of, with_settings
+from .meaning import V1, Config, name_of, named_profiles, url_of, with_settings
 
 
 class Overlay:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ....module_utils._base.errors import StowageError
+from ..._text.data import identical, plain
 from ..validate import Finding
 from .agreement import conflict, moot_settings
 from .api import API_VERSIONS, conversion_note, convert
@@ -18,11 +19,9 @@ from .meaning import (
     V1,
     Config,
     default_of,
-    identical,
     meaning,
     name_of,
     named_profiles,
-    plain,
     profile_names,
     settings,
     url_of,

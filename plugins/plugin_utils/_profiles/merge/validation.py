@@ -8,12 +8,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ....module_utils._base.errors import StowageError
+from ..._text.data import identical
+from ..._text.yaml_outline import field_lines
 from ..validate import Finding, validate
 from .desired import DesiredConfig
 from .diffs import redact
-from .meaning import Config, identical, name_of, named_profiles
+from .meaning import Config, name_of, named_profiles
 from .node import NodeConfig
-from .outline import field_lines
 
 _ENTRY = re.compile(r"(profiles|extenders)\[(\d+)\](.*)", re.S)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from ..._text.decoding import decode
+from .decoding import decode
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _LINE = re.compile("[^\n\r\x85\u2028\u2029]*(?:\r\n|[\n\r\x85\u2028\u2029])")
