@@ -78,7 +78,11 @@ class ActionModule(LockingSteps):
         wanted = [target for target in self.mine["reach"] if target[-1] != "udp" or not self.check_mode]
         if wanted != self.mine["reach"]:
             self.warn("Check mode does not try the pod network's UDP port: a new host would have to listen on it.")
-        answers = self.call("reach", targets=[target[1:] for target in wanted]) if wanted else []
+        answers = (
+            self.call("reach", targets=[{"address": a, "port": p, "protocol": k} for _, a, p, k in wanted])
+            if wanted
+            else []
+        )
         problems = [
             f"{self.host} has no route to {other} at {address}. Add one."
             if answer == "no route"

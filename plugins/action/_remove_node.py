@@ -164,7 +164,7 @@ class ActionModule(LockingSteps):
             for member in (each for each in now if each["id"] == plan["member"]):
                 removal.check_quorum(plan["name"], member, now)
             self.say(f"Removing the etcd member of {plan['name']}")
-            self.call("expel", me=self.me, member=plan["member"], deadline=300)
+            self.call("remove_etcd_member", me=self.me, member=plan["member"], deadline=300)
         return {"changed": plan["registered"] or bool(plan["member"])}
 
     def step_reset(self) -> Result:

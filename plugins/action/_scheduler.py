@@ -108,7 +108,7 @@ class ActionModule(SchedulerSteps):
     def step_vet(self) -> Result:
         work, mine = self.orders, self.orders["nodes"][self.host]
         if mine["files"] and not self.call(
-            "vet", expected=mine["expected"], flags=mine["flags"], content=mine["content"]
+            "validate_config", expected=mine["expected"], flags=mine["flags"], content=mine["content"]
         ):
             self.warn(f"{self.host}: its scheduler was down, so its own binary could not check the file beforehand.")
         if work["has_work"] and self._is_operator:

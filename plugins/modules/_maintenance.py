@@ -11,7 +11,9 @@ author: The Stowage maintainers
 extends_documentation_fragment: stowage.kubeadm._operation
 """
 
+from ..module_utils._host import membership
 from ..module_utils._kube import etcd as _etcd
+from ..module_utils._kube import lock
 from ..module_utils._maintenance import nodes as _maintenance
 from ..module_utils._maintenance import regenerate as _regenerate
 from ..module_utils._maintenance import removal as _removal
@@ -24,15 +26,15 @@ def main() -> None:
     serve(
         [
             _etcd.members,
-            _maintenance.identify,
+            membership.identify,
             _maintenance.overview,
-            _maintenance.lock,
-            _maintenance.unlock,
+            lock.lock,
+            lock.unlock,
             _maintenance.patch_configuration,
             _maintenance.drain,
             _maintenance.return_to_service,
             _maintenance.wait_for_dns,
-            _maintenance.expel,
+            _maintenance.remove_etcd_member,
             _removal.removal_facts,
             _removal.dependents,
             _removal.delete_node,

@@ -24,7 +24,7 @@ def main() -> None:
             _survey.lock_and_survey,
             _survey.files,
             _survey.defaulted,
-            _transaction.vet,
+            _transaction.validate_config,
             _transaction.apply,
             _transaction.undo,
             _transaction.settle,

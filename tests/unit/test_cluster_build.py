@@ -191,7 +191,7 @@ def test_ports_are_tried_only_where_a_host_is_new() -> None:
 
 def set_up(node: Host, *others: Host, **given: Any) -> tuple[dict[str, Any], dict[str, tuple[str, int]]]:
     setup = node_setup(node, Cluster(SETTINGS, NEW, {}, [node, *others], None, {}), variables(**given))
-    return setup, {path: (base64.b64decode(text).decode(), mode) for path, (text, mode, _) in setup["files"].items()}
+    return setup, {path: (base64.b64decode(f["content"]).decode(), f["mode"]) for path, f in setup["files"].items()}
 
 
 def test_passwords_are_only_in_private_files() -> None:

@@ -19,7 +19,7 @@ HERE = {"hostname": "cp1", "machine": "0a", "authorities": ["ca"]}
 READERS = {
     *("addon_changes", "admin_credentials", "audit", "defaulted", "dependents", "files", "host_facts", "identify"),
     *("lacks_images", "leader_log", "mark_changes", "members", "overview", "reach", "regenerate", "rehearse"),
-    *("removal_facts", "services", "setup_changes", "survey", "upgrade_facts", "vet", "wait_for_node"),
+    *("removal_facts", "services", "setup_changes", "survey", "upgrade_facts", "validate_config", "wait_for_node"),
     "wait_for_return",
 }
 
@@ -42,7 +42,7 @@ def operations(monkeypatch):
 def test_check_mode_refuses_every_operation_but_those_that_read(operations):
     assert {each.__name__ for each in operations if _gate.access(each) is _gate.Access.READS} == READERS
     writers = [each for each in operations if each.__name__ not in READERS]
-    assert {"reset", "expel", "delete_node", "run_kubeadm"} <= {each.__name__ for each in writers}
+    assert {"reset", "remove_etcd_member", "delete_node", "run_kubeadm"} <= {each.__name__ for each in writers}
     for operation in writers:  # An argument that none takes, so that nothing runs here even if the gate fails.
         assert "check mode refused" in _operations.perform(operation, {"no_such": 1}, HERE, True)["msg"]
 

@@ -121,7 +121,7 @@ def test_only_our_own_labels_and_taints_are_taken_away() -> None:
 
 def test_pods_that_a_drain_would_lose_data_from() -> None:
     def pod(name: str, owner: str = "", scratch: bool = False, controller: bool = True, **metadata: Any) -> Any:
-        owners = [{"kind": owner, "controller": controller}] if owner else []
+        owners = [{"kind": owner, "name": "o", "controller": controller}] if owner else []
         return {
             "metadata": {"namespace": "n", "name": name, "ownerReferences": owners, **metadata},
             "spec": {"nodeName": "w1", "volumes": [{"emptyDir": {}}] * scratch},
@@ -131,6 +131,7 @@ def test_pods_that_a_drain_would_lose_data_from() -> None:
         pod("web", "ReplicaSet"),
         pod("agent", "DaemonSet", True),
         pod("static", "", True, annotations={"kubernetes.io/config.mirror": "x"}),
+        pod("owned-by-its-node", "Node", True),
         pod("going", deletionTimestamp="now"),
     ]
     assert _drain.data_at_risk([*safe, pod("cache", "StatefulSet", True), pod("loose", "Thing", controller=False)]) == {

@@ -5,7 +5,7 @@ import weakref
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.placement import summarize
-from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.pod_requests import amounts, pod_requests
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.quantities import amounts, pod_requests
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement.view import render
 from hypothesis import given, settings
 from hypothesis import strategies as st

@@ -4,7 +4,7 @@ import errno
 import os
 
 import pytest
-from ansible_collections.stowage.kubeadm.plugins.module_utils._base.files import digest
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.files import digest, encoded
 from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import journal as _journal
 from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import process as scheduler
 from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import rollback as _rollback
@@ -35,7 +35,7 @@ def change(files, journal=None):
         "interim": None,
         "committed": False,
     }
-    _journal.note_writes(journal, {str(path): _journal.encoded(content) for path, content in files.items()}, None)
+    _journal.note_writes(journal, {str(path): encoded(content) for path, content in files.items()}, None)
     for path, content in files.items():
         path.write_bytes(content)
     _journal.save(journal)
@@ -78,7 +78,7 @@ def test_a_journal_that_has_only_digests_is_taken_back_unless_the_file_was_edite
     config.write_bytes(OLD)
     journal = change({config: NEW})
     del journal["writes"]
-    journal["interim"] = _journal.encoded(WIRED)
+    journal["interim"] = encoded(WIRED)
     assert journal["after"] == {str(config): digest(NEW)}
     config.write_bytes(now)
     _rollback.roll_back(journal)
@@ -88,11 +88,11 @@ def test_a_journal_that_has_only_digests_is_taken_back_unless_the_file_was_edite
 def test_an_old_conflict_does_not_keep_a_later_run_from_going_back(node):
     _, config = node
     config.write_bytes(OLD)
-    journal, mended = change({config: NEW}), NEW.replace(b"Name: a", b"Name: mended")
-    config.write_bytes(mended)
+    journal, fixed = change({config: NEW}), NEW.replace(b"Name: a", b"Name: fixed")
+    config.write_bytes(fixed)
     _rollback.roll_back(journal)
     _rollback.roll_back(change({config: NEWER}, journal))
-    assert config.read_bytes() == mended
+    assert config.read_bytes() == fixed
 
 
 @pytest.mark.parametrize(("was_loaded", "then"), [(True, OLD), (False, NEW)])

@@ -12,6 +12,7 @@ import pytest
 from ansible_collections.stowage.kubeadm.plugins.action.validate_scheduler_config import ActionModule
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base import system as _system
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.redact import hide_url_secrets
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.merge import (
     NodeConfig,
     desired_config,
@@ -46,8 +47,8 @@ URLS = ["https://SECRET@shown/x?token=SECRET", "SECRET@shown:80", "shown/x?token
 @pytest.mark.parametrize("secret", ["SECRET", "SECRET:x-oauth-basic", "me:SE'CR,ET"])
 def test_only_the_secrets_go(text: str, secret: str) -> None:
     hidden = text.replace("{}", "<hidden>")
-    assert _system.hide_url_secrets(text.replace("{}", secret)) == hidden
-    assert _system.hide_url_secrets(hidden) == hidden
+    assert hide_url_secrets(text.replace("{}", secret)) == hidden
+    assert hide_url_secrets(hidden) == hidden
 
 
 @pytest.mark.parametrize(
@@ -91,9 +92,9 @@ def test_ordinary_text_is_left_alone(text: str) -> None:
 @settings(derandomize=True)
 @given(st.lists(st.sampled_from(["http://", 'Post "', *'@?#:/\\"=. a1\n\r'])).map("".join))
 def test_hiding_keeps_the_lines_and_is_idempotent(text: str) -> None:
-    hidden = _system.hide_url_secrets(text)
+    hidden = hide_url_secrets(text)
     assert len(hidden.splitlines()) == len(text.splitlines())
-    assert _system.hide_url_secrets(hidden) == hidden
+    assert hide_url_secrets(hidden) == hidden
 
 
 @pytest.mark.parametrize("hide", [_system.tail, redact])

@@ -136,7 +136,7 @@ def test_a_journal_and_the_clusters_record_give_a_restore(tmp_path: Path, monkey
     cluster["cp1"].journals = {each["change"]: each for each in _journal.every()}
     cluster.configuration = NEW_CONFIGURATION
     stored = api_with("/api/v1/namespaces/kube-system/configmaps/stowage-scheduler", {"data": SCHEDULER_RECORD})
-    cluster.record = _record.load(stored)
+    cluster.record = _record.load_rollout(stored)
     cluster.carry_out(plan_restore(cluster.views(restoring=True)))
     assert cluster.state() == ({"cp1": {MANIFEST: OLD_MANIFEST}}, "scheduler: {} # before")
 

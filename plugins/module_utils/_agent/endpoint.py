@@ -10,9 +10,9 @@ import time
 
 from .._base.files import STATE, load_record, save_record
 from .._base.system import attempt, run
-from .._kube.api import CONTROL_PLANE_LABEL
+from .._kube.objects import KubeObject, is_control_plane
 from .interfaces import interface_with, replace_table
-from .loop import Item, internal_address, log
+from .loop import internal_address, log
 
 _PORT = 6443
 _LEARNED = STATE / "api-servers.json"
@@ -38,10 +38,9 @@ class Endpoint:
         self._current = ""
         self._written_at = 0.0
 
-    def learn(self, nodes: list[Item]) -> None:
+    def learn(self, nodes: list[KubeObject]) -> None:
         """Control-plane nodes come and go, and after a reboot there is no API server to ask."""
-        found = (internal_address(node) for node in nodes if CONTROL_PLANE_LABEL in node["metadata"].get("labels", {}))
-        servers = sorted(filter(None, found))
+        servers = sorted(filter(None, (internal_address(node) for node in nodes if is_control_plane(node))))
         if servers and servers != self._learned:
             save_record(_LEARNED, {"servers": servers})
             self._learned = servers

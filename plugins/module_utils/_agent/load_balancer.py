@@ -10,19 +10,20 @@ from ipaddress import IPv4Address, IPv4Network
 
 from .._base.system import run
 from .._kube.api import Api
+from .._kube.objects import KubeObject
 from .interfaces import interface_with
-from .loop import Item, Mirror, log
+from .loop import Mirror, log
 from .peers import Peers
 
 _ARP = 0x0806
 
 
-def _current(service: Item) -> str:
+def _current(service: KubeObject) -> str:
     ingress = service.get("status", {}).get("loadBalancer", {}).get("ingress") or [{}]
     return str(ingress[0].get("ip", ""))
 
 
-def assign(services: list[Item], pool: IPv4Network) -> dict[str, str]:
+def assign(services: list[KubeObject], pool: IPv4Network) -> dict[str, str]:
     """An address for each Service that is ours to serve, by uid. One that has an address keeps it."""
     ours = [
         service
@@ -39,8 +40,8 @@ def assign(services: list[Item], pool: IPv4Network) -> dict[str, str]:
     # An address from elsewhere was given by another controller, or is wanted from one.
     ours = [s for s in ours if all(not a or in_pool(a) for a in (_current(s), s["spec"].get("loadBalancerIP")))]
     given: dict[str, str] = {}
-    wishes = [(service, service["spec"].get("loadBalancerIP") or _current(service)) for service in ours]
-    for service, address in sorted(wishes, key=lambda wish: wish[1] != _current(wish[0])):
+    requested = [(service, service["spec"].get("loadBalancerIP") or _current(service)) for service in ours]
+    for service, address in sorted(requested, key=lambda pair: pair[1] != _current(pair[0])):
         if address and address not in given.values():
             given[service["metadata"]["uid"]] = address
     free = (str(address) for address in pool.hosts() if str(address) not in given.values())
@@ -50,7 +51,7 @@ def assign(services: list[Item], pool: IPv4Network) -> dict[str, str]:
     return {uid: address for uid, address in given.items() if address}
 
 
-def _has_endpoints(address: str, service: Item) -> bool:
+def _has_endpoints(address: str, service: KubeObject) -> bool:
     """With externalTrafficPolicy: Local, kube-proxy says on this port whether a node runs one of the pods."""
     port = service["spec"].get("healthCheckNodePort")
     if not port:
@@ -88,7 +89,7 @@ class LoadBalancer:
                 patch = {"metadata": {"resourceVersion": metadata["resourceVersion"]}, "status": status}
                 Api(patience=0).request("PATCH", path, patch)
 
-    def _is_mine(self, service: Item) -> bool:
+    def _is_mine(self, service: KubeObject) -> bool:
         """Every node ranks the nodes alike for an address, and the first that is fit holds it."""
         addresses = self._peers.addresses()
         for name in sorted(addresses, key=lambda name: hashlib.sha256(f"{_current(service)} {name}".encode()).digest()):

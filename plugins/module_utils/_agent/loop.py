@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from typing import Any, Callable, Dict
+from typing import Callable
 
 from .._kube.api import KUBELET_CONF, Api
+from .._kube.objects import KubeObject
 
-Item = Dict[str, Any]
 log = logging.getLogger("stowage")
 
 
@@ -34,8 +34,8 @@ def forever(name: str, work: Callable[[], object], pause: float) -> None:
 class Mirror:
     """The objects at an API path, kept current with the kubelet's credentials."""
 
-    def __init__(self, path: str, on_change: Callable[[list[Item]], object] | None = None) -> None:
-        self.items: list[Item] = []
+    def __init__(self, path: str, on_change: Callable[[list[KubeObject]], object] | None = None) -> None:
+        self.items: list[KubeObject] = []
         self.synced = False
 
         def follow() -> None:
@@ -47,6 +47,6 @@ class Mirror:
         forever(path, follow, 0.5)
 
 
-def internal_address(node: Item) -> str:
+def internal_address(node: KubeObject) -> str:
     found = node.get("status", {}).get("addresses") or []
     return next((each["address"] for each in found if each["type"] == "InternalIP" and "." in each["address"]), "")

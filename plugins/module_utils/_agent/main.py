@@ -8,13 +8,17 @@ import socket
 import sys
 import threading
 from pathlib import Path
+from typing import cast
 
 from .._base.files import load_record
 from .._base.system import attempt
+from .._kube.api import NODES
+from .._kube.objects import KubeObject
 from . import dns_relay
+from .config import AgentConfig
 from .endpoint import Endpoint
 from .load_balancer import LoadBalancer
-from .loop import Item, Mirror, forever, internal_address
+from .loop import Mirror, forever, internal_address
 from .peers import Peers
 from .pod_network import PodNetwork
 from .volumes import Volumes
@@ -27,7 +31,7 @@ def _tell_systemd_ready() -> None:
 
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    config = load_record(Path(sys.argv[1])) or {}
+    config = cast(AgentConfig, load_record(Path(sys.argv[1])) or {})
     name, address = config["node"], config["address"]
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
     endpoint = Endpoint(config["endpoint"], config["api_servers"], address) if config["endpoint"] else None
@@ -41,7 +45,7 @@ def main() -> None:
 
     admitted: set[str] = set()
 
-    def nodes_changed(nodes: list[Item]) -> None:
+    def nodes_changed(nodes: list[KubeObject]) -> None:
         if endpoint:
             endpoint.learn(nodes)
         if network:
@@ -50,7 +54,7 @@ def main() -> None:
             attempt(["nft", "add", "element", "ip", "stowage_fence", "outside", f"{{ {other} }}"])
             admitted.add(other)
 
-    nodes = Mirror("/api/v1/nodes", nodes_changed)
+    nodes = Mirror(NODES, nodes_changed)
     if config["node_subnet"]:
         peers = Peers(name, nodes, config["node_subnet"])
         if config["load_balancer_range"]:

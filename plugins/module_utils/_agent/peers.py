@@ -6,7 +6,7 @@ import socket
 import time
 from ipaddress import IPv4Address, IPv4Network
 
-from .._kube.api import CONTROL_PLANE_LABEL
+from .._kube.objects import is_control_plane
 from .loop import Mirror, internal_address
 
 _KUBELET_PORT = 10250
@@ -35,7 +35,7 @@ class Peers:
         found = {
             node["metadata"]["name"]: internal_address(node)
             for node in self.nodes.items
-            if not control_plane or CONTROL_PLANE_LABEL in node["metadata"].get("labels", {})
+            if not control_plane or is_control_plane(node)
         }
         return {name: address for name, address in found.items() if address and IPv4Address(address) in self._subnet}
 

@@ -8,8 +8,9 @@ from ipaddress import IPv4Network
 
 from .._base.files import write
 from .._base.system import attempt, run, succeeds
+from .._kube.objects import KubeObject
 from .interfaces import interface_with, ip, replace_table
-from .loop import Item, internal_address
+from .loop import internal_address
 
 DEVICE, PORT = "stowage0", 8472
 CNI_CONFIG = "/etc/cni/net.d/10-stowage.conflist"
@@ -39,8 +40,8 @@ class PodNetwork:
         # So that a packet for a node that has gone is refused here, and not sent to the gateway.
         run(["ip", "route", "replace", "unreachable", subnet, "metric", "1000"])
 
-    def connect(self, nodes: list[Item]) -> None:
-        ranges = {node["metadata"]["name"]: (node["spec"].get("podCIDR"), internal_address(node)) for node in nodes}
+    def connect(self, nodes: list[KubeObject]) -> None:
+        ranges = {node["metadata"]["name"]: (node["spec"].get("podCIDR", ""), internal_address(node)) for node in nodes}
         ranges = {name: pair for name, pair in ranges.items() if all(pair)}
         fresh = ranges == self._applied and time.monotonic() - self._applied_at < _REFRESH_SECONDS
         if fresh or self._name not in ranges:
@@ -61,19 +62,8 @@ class PodNetwork:
         mtu = int(interface_with(self._address)["mtu"]) - _VXLAN_OVERHEAD
         if not succeeds(["ip", "link", "show", DEVICE]):
             # Without a checksum: some drivers get it wrong on packets that were translated first.
-            vxlan = [
-                "type",
-                "vxlan",
-                "id",
-                "43",
-                "local",
-                self._address,
-                "dstport",
-                str(PORT),
-                "nolearning",
-                "noudpcsum",
-            ]
-            run(["ip", "link", "add", DEVICE, "address", _mac(own), *vxlan])
+            vxlan = ["id", "43", "local", self._address, "dstport", str(PORT), "nolearning", "noudpcsum"]
+            run(["ip", "link", "add", DEVICE, "address", _mac(own), "type", "vxlan", *vxlan])
         if ip("link", "show", DEVICE)[0]["address"] != _mac(own):
             run(["ip", "link", "set", DEVICE, "address", _mac(own)])
             run(["ip", "address", "flush", "dev", DEVICE])

@@ -7,7 +7,8 @@ import shutil
 
 from .._base.files import STATE
 from .._kube.api import Api
-from .loop import Item, Mirror
+from .._kube.objects import KubeObject, by_name
+from .loop import Mirror
 from .peers import Peers
 
 PROVISIONER = "stowage.kubeadm/local-folder"
@@ -16,7 +17,7 @@ _VOLUMES = "/api/v1/persistentvolumes"
 _NODE = "stowage.kubeadm/node"
 
 
-def volume_for(claim: Item, node: Item, reclaim: str) -> Item:
+def volume_for(claim: KubeObject, node: KubeObject, reclaim: str) -> KubeObject:
     metadata, spec = claim["metadata"], claim["spec"]
     name = f"pvc-{metadata['uid']}"
     key = "kubernetes.io/hostname"
@@ -29,20 +30,20 @@ def volume_for(claim: Item, node: Item, reclaim: str) -> Item:
             "accessModes": spec["accessModes"],
             "storageClassName": spec["storageClassName"],
             "persistentVolumeReclaimPolicy": reclaim,
-            "claimRef": {field: metadata[field] for field in ("namespace", "name", "uid")},
+            "claimRef": {"namespace": metadata["namespace"], "name": metadata["name"], "uid": metadata["uid"]},
             "local": {"path": str(_FOLDER / name)},
             "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
         },
     }
 
 
-def _is_ours(volume: Item) -> bool:
+def _is_ours(volume: KubeObject) -> bool:
     metadata = volume["metadata"]
     provisioner = metadata.get("annotations", {}).get("pv.kubernetes.io/provisioned-by")
     return provisioner == PROVISIONER and bool(re.fullmatch(r"pvc-[0-9a-f-]+", metadata["name"]))
 
 
-def _is_spent(volume: Item) -> bool:
+def _is_spent(volume: KubeObject) -> bool:
     released = volume.get("status", {}).get("phase") == "Released"
     return bool(released and volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete")
 
@@ -53,7 +54,7 @@ class Volumes:
         self._volumes = Mirror(_VOLUMES, self._tend_folders)
         self._claims = Mirror("/api/v1/persistentvolumeclaims")
 
-    def _tend_folders(self, volumes: list[Item]) -> None:
+    def _tend_folders(self, volumes: list[KubeObject]) -> None:
         for volume in filter(_is_ours, volumes):
             if volume["metadata"]["annotations"].get(_NODE) == self._peers.name:
                 folder = _FOLDER / volume["metadata"]["name"]
@@ -64,25 +65,16 @@ class Volumes:
                     folder.chmod(0o777)  # For pods that run as any user. Its parents keep the node's users out.
 
     def step(self) -> None:
-        known = {volume["metadata"]["name"] for volume in self._volumes.items}
-        nodes = {node["metadata"]["name"]: node for node in self._peers.nodes.items}
+        known, nodes = by_name(self._volumes.items), by_name(self._peers.nodes.items)
         for claim in self._claims.items:
             notes = claim["metadata"].get("annotations", {})
-            node = notes.get("volume.kubernetes.io/selected-node")
-            waits = notes.get("volume.kubernetes.io/storage-provisioner") == PROVISIONER and not claim["spec"].get(
-                "volumeName"
-            )
-            if (
-                waits
-                and node in self._peers.addresses()
-                and f"pvc-{claim['metadata']['uid']}" not in known
-                and self._peers.i_lead()
-            ):
+            node = notes.get("volume.kubernetes.io/selected-node", "")
+            is_ours = notes.get("volume.kubernetes.io/storage-provisioner") == PROVISIONER
+            waits = not claim["spec"].get("volumeName") and f"pvc-{claim['metadata']['uid']}" not in known
+            if is_ours and waits and node in self._peers.addresses() and self._peers.i_lead():
                 api = Api(patience=0)
-                storage_class = (
-                    api.get(f"/apis/storage.k8s.io/v1/storageclasses/{claim['spec']['storageClassName']}") or {}
-                )
-                api.create(_VOLUMES, volume_for(claim, nodes[node], storage_class.get("reclaimPolicy", "Delete")))
+                found = api.get(f"/apis/storage.k8s.io/v1/storageclasses/{claim['spec']['storageClassName']}") or {}
+                api.create(_VOLUMES, volume_for(claim, nodes[node], found.get("reclaimPolicy", "Delete")))
         for volume in filter(_is_ours, self._volumes.items):
             if _is_spent(volume) and not volume["metadata"].get("deletionTimestamp") and self._peers.i_lead():
                 Api(patience=0).delete(f"{_VOLUMES}/{volume['metadata']['name']}")

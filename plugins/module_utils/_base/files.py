@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import errno
 import fcntl
@@ -11,7 +12,7 @@ import os
 import stat
 import tempfile
 from pathlib import Path
-from typing import IO, Any, Callable, ContextManager
+from typing import IO, Any, Callable, ContextManager, Mapping, overload
 
 from .errors import StowageError
 
@@ -32,8 +33,29 @@ def read_text(path: str | Path) -> str:
     return (read(path) or b"").decode(errors="replace")
 
 
+@overload
+def digest(content: bytes) -> str: ...
+@overload
+def digest(content: None) -> None: ...
 def digest(content: bytes | None) -> str | None:
     return None if content is None else hashlib.sha256(content).hexdigest()
+
+
+@overload
+def encoded(content: bytes) -> str: ...
+@overload
+def encoded(content: None) -> None: ...
+def encoded(content: bytes | None) -> str | None:
+    """In base64, as a file's content travels and is stored."""
+    return None if content is None else base64.b64encode(content).decode()
+
+
+@overload
+def decoded(text: str) -> bytes: ...
+@overload
+def decoded(text: None) -> None: ...
+def decoded(text: str | None) -> bytes | None:
+    return None if text is None else base64.b64decode(text)
 
 
 def write(path: str | Path, content: bytes, mode: int | None = None, owner: tuple[int, int] | None = None) -> bool:
@@ -116,7 +138,7 @@ def load_record(path: Path) -> dict[str, Any] | None:
     return record
 
 
-def save_record(path: Path, record: dict[str, Any]) -> bool:
+def save_record(path: Path, record: Mapping[str, object]) -> bool:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     text = json.dumps({**record, "format_version": FORMAT_VERSION}, indent=2, sort_keys=True)
     return write(path, f"{text}\n".encode(), 0o600)

@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import Any, TypedDict
 
 from .._base.errors import StowageError
 from .._base.gate import reads, writes
 from .._base.system import attempt, poll, tail
-from .._kube.api import ADMIN_CONF, Api, annotation
+from .._kube.api import ADMIN_CONF, NODES, Api
+from .._kube.objects import KubeObject, annotation, by_name
 
 _MANAGED = "stowage.kubeadm/managed"
 _CLASSES = "/apis/storage.k8s.io/v1/storageclasses"
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
-def _ensure(api: Api, path: str, body: dict[str, Any]) -> bool:
+class Addons(TypedDict):
+    #: The resources that the node agent may list and watch.
+    agent_reads: list[str]
+    #: That of a default StorageClass, if there is to be one.
+    provisioner: str | None
+    manifests: dict[str, str]
+
+
+class Marks(TypedDict):
+    labels: dict[str, str]
+    taints: list[dict[str, str]]
+
+
+def _ensure(api: Api, path: str, body: KubeObject) -> bool:
     name = body["metadata"]["name"]
     found = api.get(f"{path}/{name}")
     if not found:
@@ -31,21 +45,19 @@ def grant_agent(api: Api, resources: list[str]) -> bool:
     """The agent uses the kubelet's credentials, and since 1.32 those no longer show it other nodes."""
     group, name = "rbac.authorization.k8s.io", "stowage:node-agent"
     rules = [{"apiGroups": [""], "resources": resources, "verbs": ["list", "watch"]}]
-    binding = {
+    binding: KubeObject = {
+        "metadata": {"name": name},
         "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": name},
         "subjects": [{"apiGroup": group, "kind": "Group", "name": "system:nodes"}],
     }
     changed = _ensure(api, f"/apis/{group}/v1/clusterroles", {"metadata": {"name": name}, "rules": rules})
-    return _ensure(api, f"/apis/{group}/v1/clusterrolebindings", {"metadata": {"name": name}, **binding}) or changed
+    return _ensure(api, f"/apis/{group}/v1/clusterrolebindings", binding) or changed
 
 
 def add_storage_class(api: Api, provisioner: str) -> bool:
     """Unless the user has a default of their own, or has one of that name."""
-    for found in api.items(_CLASSES):
-        if (
-            found["metadata"]["name"] == "standard"
-            or found["metadata"].get("annotations", {}).get(_DEFAULT_CLASS) == "true"
-        ):
+    for name, found in by_name(api.items(_CLASSES)).items():
+        if name == "standard" or found["metadata"].get("annotations", {}).get(_DEFAULT_CLASS) == "true":
             return False
     metadata = {"name": "standard", "annotations": {_DEFAULT_CLASS: "true"}}
     api.create(
@@ -73,7 +85,7 @@ def apply_manifests(manifests: dict[str, str]) -> bool:
 
 
 @writes
-def install(addons: dict[str, Any]) -> bool:
+def install(addons: Addons) -> bool:
     api = Api()
     changed = grant_agent(api, addons["agent_reads"])
     if addons["provisioner"]:
@@ -82,7 +94,7 @@ def install(addons: dict[str, Any]) -> bool:
 
 
 @reads
-def addon_changes(addons: dict[str, Any]) -> list[str]:
+def addon_changes(addons: Addons) -> list[str]:
     """What `install` would do."""
     api, found = Api(dry_run=True), []
     if grant_agent(api, addons["agent_reads"]):
@@ -93,9 +105,9 @@ def addon_changes(addons: dict[str, Any]) -> list[str]:
 
 
 @reads
-def mark_changes(nodes: dict[str, Any]) -> dict[str, list[str]]:
+def mark_changes(nodes: dict[str, Marks]) -> dict[str, list[str]]:
     """By node, which labels and taints a run would set and remove."""
-    present = {node["metadata"]["name"]: node for node in Api().items("/api/v1/nodes")}
+    present = by_name(Api().items(NODES))
     return {
         name: describe_patch(present[name], node_patch(present[name], **wanted))
         if name in present
@@ -104,7 +116,7 @@ def mark_changes(nodes: dict[str, Any]) -> dict[str, list[str]]:
     }
 
 
-def describe_patch(node: dict[str, Any], patch: dict[str, Any] | None) -> list[str]:
+def describe_patch(node: KubeObject, patch: dict[str, Any] | None) -> list[str]:
     if not patch:
         return []
     labels = node["metadata"].get("labels", {})
@@ -114,8 +126,8 @@ def describe_patch(node: dict[str, Any], patch: dict[str, Any] | None) -> list[s
         if labels.get(key) != value
     ]
     before, after = (
-        {(taint["key"], taint["effect"]): taint.get("value", "") for taint in each["spec"].get("taints") or []}
-        for each in (node, patch)
+        {(taint["key"], taint["effect"]): taint.get("value", "") for taint in spec.get("taints") or []}
+        for spec in (node["spec"], patch["spec"])
     )
     found += [f"remove the taint {key}:{effect}" for key, effect in before if (key, effect) not in after]
     found += [
@@ -126,7 +138,7 @@ def describe_patch(node: dict[str, Any], patch: dict[str, Any] | None) -> list[s
     return found or ["note which labels and taints are Stowage's"]
 
 
-def node_patch(node: dict[str, Any], labels: dict[str, str], taints: list[dict[str, str]]) -> dict[str, Any] | None:
+def node_patch(node: KubeObject, labels: dict[str, str], taints: list[dict[str, str]]) -> dict[str, Any] | None:
     """What gives a node these labels and taints, and takes away those that an earlier run gave it."""
     metadata = node["metadata"]
     managed = annotation(node, _MANAGED) or {"labels": [], "taints": []}

@@ -10,18 +10,53 @@ import socket
 import struct
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from .._base.errors import StowageError
 from .._base.files import between_changes, read_text
 from .._base.gate import reads
 from .._base.system import succeeds
-from .._kube import record as _record
-from .._kube.api import ADMIN_CONF, KUBELET_CONF, Api
-from .._kube.drain import node_summaries
-from .._scheduler.survey import certificate_in
-from . import membership as _membership
+from .._kube.api import ADMIN_CONF, KUBELET_CONF, Api, certificate_in
+from .._kube.drain import NodeSummary, node_summaries
+from .._kube.record import cluster_configuration
+from . import membership
 from .payload import PAYLOADS
+
+
+class LiveCluster(TypedDict):
+    nodes: dict[str, NodeSummary]
+    configuration: str | None
+
+
+class _HostFacts(TypedDict):
+    record: membership.NodeRecord | None
+    joined: bool
+    authority: str | None
+    architecture: str
+    distribution: str
+    release: str
+    systemd: bool
+    is_container: bool
+    hostname: str
+    cpus: int
+    memory: int
+    free_disk: int
+    addresses: list[str]
+    default_address: str | None
+    listening: list[int]
+    nameservers: list[str]
+    resolved: bool
+    #: Of the programs that were asked for.
+    missing: list[str]
+    payloads: list[str]
+    python: str
+    etcd_data: bool
+
+
+class HostFacts(_HostFacts, total=False):
+    #: A control-plane member that is asked about its cluster has one of these two.
+    cluster: LiveCluster
+    api_error: str
 
 
 def own_addresses() -> list[str]:
@@ -59,19 +94,13 @@ def payloads() -> list[str]:
     return sorted(str(path.relative_to(PAYLOADS)) for path in PAYLOADS.glob("*/[!.]*/[!.]*"))
 
 
-def _cluster() -> dict[str, Any]:
-    api = Api(patience=60)
-    nodes = node_summaries(api)
-    return {"nodes": nodes, "configuration": _record.cluster_configuration(api)}
-
-
 @reads
-def host_facts(programs: list[str], ask_cluster: bool) -> dict[str, Any]:
+def host_facts(programs: list[str], ask_cluster: bool) -> HostFacts:
     with between_changes("node"):  # An interrupted run's kubeadm may still be at work.
-        record = _membership.load()
+        record = membership.load()
     release = dict(re.findall(r'^(\w+)="?(.*?)"?$', read_text("/etc/os-release"), re.M))
     memory = re.search(r"MemTotal:\s+(\d+)", read_text("/proc/meminfo"))
-    facts = {
+    facts: HostFacts = {
         "record": record,
         "joined": os.path.exists(KUBELET_CONF) or os.path.exists(ADMIN_CONF),
         "authority": certificate_in(KUBELET_CONF, "certificate-authority"),
@@ -81,7 +110,7 @@ def host_facts(programs: list[str], ask_cluster: bool) -> dict[str, Any]:
         "systemd": os.path.isdir("/run/systemd/system"),
         "is_container": succeeds(["systemd-detect-virt", "--container"]),
         "hostname": socket.gethostname(),
-        "cpus": os.cpu_count(),
+        "cpus": os.cpu_count() or 0,
         "memory": int(memory.group(1)) * 1024 if memory else 0,
         "free_disk": shutil.disk_usage("/var").free,
         "addresses": own_addresses(),
@@ -94,9 +123,10 @@ def host_facts(programs: list[str], ask_cluster: bool) -> dict[str, Any]:
         "python": sys.executable,
         "etcd_data": Path("/var/lib/etcd/member").exists(),
     }
-    if ask_cluster and record and record["state"] == _membership.MEMBER and os.path.exists(ADMIN_CONF):
+    if ask_cluster and record and record["state"] == membership.MEMBER and os.path.exists(ADMIN_CONF):
         try:
-            facts["cluster"] = _cluster()
+            api = Api(patience=60)
+            facts["cluster"] = {"nodes": node_summaries(api), "configuration": cluster_configuration(api)}
         except StowageError as error:
             facts["api_error"] = str(error)
     return facts

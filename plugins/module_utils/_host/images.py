@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any
 
 from .._base.gate import reads, writes
 from .._base.system import attempt, run
@@ -14,7 +13,7 @@ from .payload import CTR, present_images
 def _config_digest(digest: str) -> set[str]:
     """The ids of the images that a manifest, or an index of them, describes."""
     code, text, _ = attempt([*CTR, "content", "get", digest])
-    document: dict[str, Any] = {} if code else json.loads(text)
+    document = json.loads("{}" if code else text)
     if "config" in document:
         return {document["config"]["digest"]}
     return {found for entry in document.get("manifests", []) for found in _config_digest(entry["digest"])}

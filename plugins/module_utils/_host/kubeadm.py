@@ -2,27 +2,41 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import re
 import secrets
 import shutil
 import string
 import time
-from typing import Any, Sequence
+from typing import Any, Sequence, TypedDict
 
 from .._base.errors import StowageError
-from .._base.files import STATE, exclusive, write
+from .._base.files import STATE, decoded, encoded, exclusive, write
 from .._base.gate import writes
 from .._base.system import attempt, run, tail
-from .._kube import record as _record
 from .._kube.api import ADMIN_CONF, KUBELET_CONF, SYSTEM, Api, credentials, pem
-from . import membership as _membership
+from .._kube.record import RolloutRecord, cluster_configuration, save_rollout
+from . import membership
 
 _LOG = STATE / "kubeadm.log"
 _INVITATION = "Stowage joins nodes with this"
 COREDNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
 _TOKEN_SECONDS = 3600
+
+
+class Invitation(TypedDict):
+    token: str
+    #: That of the uploaded certificates, if control-plane nodes are to join.
+    key: str | None
+    #: The CA's certificate, in base64.
+    authority: str
+
+
+class Discovery(TypedDict):
+    """The kubeconfig from which kubeadm join learns of the cluster."""
+
+    path: str
+    content: str
 
 
 def kubeadm_environment(proxies: dict[str, str]) -> dict[str, str]:
@@ -48,9 +62,9 @@ def kubeadm(
 def _begin(files: dict[str, str]) -> list[str]:
     """Write what the control plane's pods will mount, and return the phases to skip."""
     for path, content in files.items():
-        write(path, base64.b64decode(content))
-    resumed = _membership.state() == _membership.JOINING
-    _membership.update(state=_membership.JOINING)
+        write(path, decoded(content))
+    resumed = membership.state() == membership.JOINING
+    membership.update({"state": membership.JOINING})
     version = run(["kubeadm", "version", "--output", "short"])
     # The preflight would take our own earlier attempt for another cluster. Before 1.31 it also needs crictl.
     needs_crictl = int(version.split(".")[1]) < 31 and not shutil.which("crictl")
@@ -58,26 +72,26 @@ def _begin(files: dict[str, str]) -> list[str]:
 
 
 @writes
-def init(config: str, files: dict[str, str], record: dict[str, Any] | None) -> None:
+def init(config: str, files: dict[str, str], record: RolloutRecord | None) -> None:
     with exclusive("node"):
-        if _membership.state() == _membership.MEMBER:
+        if membership.state() == membership.MEMBER:
             return
         phases = ",".join(_begin(files))
         kubeadm(["init", "--skip-token-print", *([f"--skip-phases={phases}"] if phases else [])], config)
         api = Api()
-        mend_corefile(api)
+        fix_corefile(api)
         _hasten_coredns(api)
         if record:
-            _record.save(api, record)
-        _membership.update(state=_membership.MEMBER)
+            save_rollout(api, record)
+        membership.update({"state": membership.MEMBER})
 
 
 def _coredns_container(api: Api) -> dict[str, Any] | None:
     deployment = api.get(COREDNS)
-    return deployment and deployment["spec"]["template"]["spec"]["containers"][0]
+    return deployment["spec"]["template"]["spec"]["containers"][0] if deployment else None
 
 
-def mend_corefile(api: Api) -> None:
+def fix_corefile(api: Api) -> None:
     """CoreDNS before 1.10 does not know the `disable` lines of kubeadm's Corefile, and exits."""
     container, corefile = _coredns_container(api), api.get(f"{SYSTEM}/configmaps/coredns")
     if container and corefile and re.search(r":v?1\.\d\.", container["image"]):
@@ -94,7 +108,7 @@ def _hasten_coredns(api: Api) -> None:
 
 
 @writes
-def invite(control_plane: bool) -> dict[str, Any]:
+def invite(control_plane: bool) -> Invitation:
     """A short-lived token for joining and, for control-plane nodes, the key to the uploaded certificates."""
     identifier, secret = (
         "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16)
@@ -113,7 +127,7 @@ def invite(control_plane: bool) -> dict[str, Any]:
     key = None
     if control_plane:
         key = secrets.token_hex(32)
-        stored = _record.cluster_configuration(api) or ""
+        stored = cluster_configuration(api) or ""
         version = re.search(r"^apiVersion: *(\S+)", stored, re.M)
         request = f'apiVersion: {version and version.group(1)}\nkind: InitConfiguration\ncertificateKey: "{key}"\n'
         kubeadm(
@@ -121,23 +135,23 @@ def invite(control_plane: bool) -> dict[str, Any]:
             f"{request}---\n{stored}",
         )
     authority = pem(credentials(ADMIN_CONF), "certificate-authority")
-    return {"token": f"{identifier}.{secret}", "key": key, "authority": base64.b64encode(authority).decode()}
+    return {"token": f"{identifier}.{secret}", "key": key, "authority": encoded(authority)}
 
 
 def withdraw_invitations(api: Api) -> None:
     ours = {_INVITATION, "Proxy for managing TTL for the kubeadm-certs secret"}
     found = False
     for token in list(api.items(f"{SYSTEM}/secrets", fieldSelector="type=bootstrap.kubernetes.io/token")):
-        if base64.b64decode(token["data"].get("description", "")).decode() in ours:
+        if decoded(token["data"].get("description", "")).decode() in ours:
             found |= api.delete(f"{SYSTEM}/secrets/{token['metadata']['name']}")
     if found:
         api.delete(f"{SYSTEM}/secrets/kubeadm-certs")
 
 
 @writes
-def join(config: str, discovery: dict[str, str], files: dict[str, str]) -> None:
+def join(config: str, discovery: Discovery, files: dict[str, str]) -> None:
     with exclusive("node"):
-        if _membership.state() == _membership.MEMBER:
+        if membership.state() == membership.MEMBER:
             return
         phases = _begin(files)
         if os.path.exists(KUBELET_CONF):  # The node has registered, and that phase refuses a name that is taken.
@@ -145,4 +159,4 @@ def join(config: str, discovery: dict[str, str], files: dict[str, str]) -> None:
             run(["systemctl", "restart", "kubelet"])
         write(discovery["path"], discovery["content"].encode(), 0o600)
         kubeadm(["join", *([f"--skip-phases={','.join(phases)}"] if phases else [])], config)
-        _membership.update(state=_membership.MEMBER)
+        membership.update({"state": membership.MEMBER})

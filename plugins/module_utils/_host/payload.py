@@ -10,7 +10,7 @@ import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from .._base.errors import StowageError
 from .._base.gate import writes
@@ -21,22 +21,37 @@ CTR = ["ctr", "--namespace", "k8s.io"]
 _PULL_ATTEMPTS = 3
 
 
+class Upload(TypedDict):
+    path: str
+    sha256: str
+
+
+class Images(TypedDict):
+    #: kubeadm's, which names most of them.
+    configuration: str
+    extra: list[str]
+    control_plane: bool
+    #: From a registry, and not from the payload.
+    pull: bool
+    environment: dict[str, str]
+
+
 @writes
-def receive(version: str, files: dict[str, list[str]]) -> None:
-    """Move uploaded files, each with its SHA-256, to their places. A file that is there is whole."""
-    for name, (uploaded, expected) in files.items():
+def receive(version: str, files: dict[str, Upload]) -> None:
+    """Move uploaded files to their places. A file that is there is whole."""
+    for name, upload in files.items():
         target = PAYLOADS / version / name
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{target.name}")
         checksum = hashlib.sha256()
-        with open(uploaded, "rb") as source, open(partial, "wb") as copy:
+        with open(upload["path"], "rb") as source, open(partial, "wb") as copy:
             for block in iter(lambda: source.read(1 << 20), b""):
                 checksum.update(block)
                 copy.write(block)
             copy.flush()
             os.fsync(copy.fileno())
-        os.unlink(uploaded)
-        if checksum.hexdigest() != expected:
+        os.unlink(upload["path"])
+        if checksum.hexdigest() != upload["sha256"]:
             partial.unlink()
             raise StowageError(f"{name} was damaged on its way to the node, and was not installed")
         partial.chmod(0o755)
@@ -87,7 +102,7 @@ def _pull(image: str, environment: dict[str, str]) -> None:
     raise StowageError(f"could not pull {image}:\n{tail(errors, 3)}")
 
 
-def ensure_images(version: str, wanted: dict[str, Any]) -> bool:
+def ensure_images(version: str, wanted: Images) -> bool:
     """Load or pull the images that kubeadm names for WANTED's `configuration`, and say whether any was missing."""
     present = present_images() if has_containerd() else {}
     kubeadm = str(PAYLOADS / version / "bin/kubeadm")

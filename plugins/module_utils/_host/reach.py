@@ -8,7 +8,7 @@ import os
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Literal, TypedDict
 
 from .._base.detach import detached
 from .._base.errors import StowageError
@@ -18,35 +18,42 @@ _KNOCK, _END = b"stowage: anybody there?", b"stowage: that is all"
 _ECHO_SECONDS = 600
 
 
-def _try(address: str, port: int, protocol: str) -> None:
-    with socket.socket(type=socket.SOCK_DGRAM if protocol == "udp" else socket.SOCK_STREAM) as link:
+class Port(TypedDict):
+    address: str
+    port: int
+    protocol: str
+
+
+def _try(target: Port) -> None:
+    is_udp = target["protocol"] == "udp"
+    with socket.socket(type=socket.SOCK_DGRAM if is_udp else socket.SOCK_STREAM) as link:
         link.settimeout(3)
-        link.connect((address, port))
-        if protocol == "udp":
+        link.connect((target["address"], target["port"]))
+        if is_udp:
             link.send(_KNOCK)
             link.recv(len(_KNOCK))
 
 
-def _knock(address: str, port: int, protocol: str) -> str:
-    """Why a port cannot be reached, or "". Being refused is fine: nothing need listen yet."""
+def _knock(target: Port) -> Literal["", "no route", "blocked"]:
+    """Being refused is fine: nothing need listen yet."""
     for _ in range(2):
         try:
-            _try(address, port, protocol)
+            _try(target)
         except ConnectionRefusedError:
             return ""
         except OSError as error:
-            problem = "no route" if error.errno in (errno.ENETUNREACH, errno.EHOSTUNREACH) else "blocked"
+            has_no_route = error.errno in (errno.ENETUNREACH, errno.EHOSTUNREACH)
             time.sleep(0.2)
         else:
             return ""
-    return problem
+    return "no route" if has_no_route else "blocked"
 
 
 @reads
-def reach(targets: list[list[Any]]) -> list[str]:
-    """For each address, port and protocol: why this host cannot reach it, or ""."""
+def reach(targets: list[Port]) -> list[Literal["", "no route", "blocked"]]:
+    """For each port: why this host cannot reach it, or ""."""
     with ThreadPoolExecutor(32) as pool:
-        return list(pool.map(lambda target: _knock(*target), targets))
+        return list(pool.map(_knock, targets))
 
 
 @writes

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import re
 import secrets
 import socket
 import time
 from ipaddress import IPv4Network
-from typing import Any
 
 from .._base.errors import StowageError
-from .._base.files import read_text
+from .._base.files import encoded, read_text
 from .._base.gate import reads, writes
 from .._base.system import wait_until_no
-from .._kube import workloads as _workloads
-from .._kube.api import ADMIN_CONF, KUBELET_CONF, Api, ApiError, condition, credentials, is_ready, pem
-from .._scheduler import process as _scheduler_process
-from . import addons as _addons
-from . import kubeadm as _kubeadm
-from . import membership as _membership
-
-_NODES = "/api/v1/nodes"
+from .._kube.api import ADMIN_CONF, KUBELET_CONF, NODES, Api, ApiError, credentials, pem
+from .._kube.objects import by_name, condition, is_ready
+from .._kube.workloads import live_leases
+from .._scheduler import process as scheduler
+from . import membership
+from .addons import Marks, node_patch
+from .kubeadm import withdraw_invitations
 
 
 def _dns_answers(server: str, name: str) -> bool:
@@ -54,11 +51,11 @@ def wait_for_node(name: str, peers: list[str], dns: dict[str, str] | None, secon
 
     def complaint() -> str:
         try:
-            node = api.get(f"{_NODES}/{name}") or {}
+            node = api.get(f"{NODES}/{name}") or {}
             if not is_ready(node):
                 return f"the node is not Ready: {condition(node, 'Ready').get('message', 'it has not registered')}"
             for peer in peers:
-                found = api.request("GET", _NODES, fieldSelector=f"metadata.name={peer}")["items"]
+                found = api.request("GET", NODES, fieldSelector=f"metadata.name={peer}")["items"]
                 pods = found and found[0]["spec"].get("podCIDR")
                 if not pods or not _connects(str(IPv4Network(pods).network_address), 10250):
                     return f"the pod network does not reach {peer}. Is UDP port 8472 open between the two?"
@@ -73,21 +70,21 @@ def wait_for_node(name: str, peers: list[str], dns: dict[str, str] | None, secon
 
 
 @writes
-def mark_nodes(nodes: dict[str, Any], seconds: float) -> bool:
+def mark_nodes(nodes: dict[str, Marks], seconds: float) -> bool:
     """Give the nodes their labels and taints, and withdraw what let them join."""
     api = Api()
-    _kubeadm.withdraw_invitations(api)
+    withdraw_invitations(api)
     changed = []
 
     def complaint() -> str:
-        found = {node["metadata"]["name"]: node for node in api.items(_NODES)}
+        found = by_name(api.items(NODES))
         for name, wanted in nodes.items():
             if name not in found:
                 return f"{name} has not registered"
-            patch = _addons.node_patch(found[name], wanted["labels"], wanted["taints"])
+            patch = node_patch(found[name], wanted["labels"], wanted["taints"])
             if patch:
                 try:
-                    changed.append(api.request("PATCH", f"{_NODES}/{name}", patch))
+                    changed.append(api.request("PATCH", f"{NODES}/{name}", patch))
                 except ApiError as error:
                     if error.status != 409:
                         raise
@@ -102,14 +99,14 @@ def mark_nodes(nodes: dict[str, Any], seconds: float) -> bool:
 def admin_credentials() -> dict[str, str]:
     found = credentials(ADMIN_CONF)
     names = ("certificate-authority", "client-certificate", "client-key")
-    return {f"{name}-data": base64.b64encode(pem(found, name)).decode() for name in names}
+    return {f"{name}-data": encoded(pem(found, name)) for name in names}
 
 
 @reads
 def wait_for_return(seconds: float) -> None:
     """After a restart the API still says Ready from before, so wait until this boot's kubelet has said it."""
-    record = _membership.load()
-    if not record or record["state"] != _membership.MEMBER:
+    record = membership.load()
+    if not record or record["state"] != membership.MEMBER:
         raise StowageError("it has not joined the cluster yet. Run site.yml")
     api, name, cluster = Api(KUBELET_CONF, patience=2), record["name"], record["cluster"]
     booted = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(os.stat("/run/systemd/system").st_ctime))
@@ -118,10 +115,10 @@ def wait_for_return(seconds: float) -> None:
         try:
             lease = api.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}")
             if record["control_plane"]:
-                process = _scheduler_process.find()
-                if not process or not _scheduler_process.is_healthy(process):
+                process = scheduler.find()
+                if not process or not scheduler.is_healthy(process):
                     return "its scheduler is not healthy"
-                if "kube-controller-manager" not in _workloads.live_leases(Api(patience=2)):
+                if "kube-controller-manager" not in live_leases(Api(patience=2)):
                     return "no controller manager leads"
         except ApiError as error:
             return f"the API server does not answer: {error}"

@@ -2,27 +2,46 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import os
 import re
 import shutil
 import stat
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from .._base.errors import StowageError
-from .._base.files import STATE, exclusive, read, read_text, rewrite, write
+from .._base.files import STATE, decoded, exclusive, read, read_text, rewrite, write
 from .._base.gate import reads, writes
 from .._base.system import attempt, poll, run, succeeds, tail
-from . import membership as _membership
-from . import packages as _packages
-from . import payload as _payload
+from . import membership, packages, payload
 
 #: Files that were there before ours, under their own paths, for the reset to put back.
 ORIGINALS = STATE / "originals"
 SWAP_MARK = "# swap is off for Kubernetes (Stowage): "
 CNI_PLUGINS = Path("/opt/cni/bin")
+
+
+class NodeFile(TypedDict):
+    #: In base64.
+    content: str
+    mode: int
+    #: The one to restart when it changes, or "".
+    service: str
+
+
+class Setup(TypedDict):
+    record: membership.NodeRecord
+    version: str
+    packages: list[str]
+    cni_package: str
+    cni_folder: str
+    environment: dict[str, str]
+    files: dict[str, NodeFile]
+    modules: list[str]
+    sysctls: dict[str, str]
+    swap_off: bool
+    images: payload.Images
 
 
 def _tune_kernel(modules: list[str], settings: dict[str, str]) -> None:
@@ -51,16 +70,16 @@ def _turn_swap_off() -> bool:
     return changed
 
 
-def _stale_services(files: dict[str, list[Any]], record: dict[str, Any]) -> set[str]:
-    stale = {service for path, (text, _, service) in files.items() if read(path) != base64.b64decode(text)}
+def _stale_services(files: dict[str, NodeFile], record: membership.NodeRecord) -> set[str]:
+    stale = {file["service"] for path, file in files.items() if read(path) != decoded(file["content"])}
     stale |= {service for path, service in record.get("files", {}).items() if path not in files}
     return stale | set(record.get("stale", []))
 
 
-def _write_files(files: dict[str, list[Any]]) -> set[str]:
+def _write_files(files: dict[str, NodeFile]) -> set[str]:
     """Make our files match, remove those that are ours no longer, and return the services that they concern."""
-    record = _membership.load() or {}
-    before: dict[str, str] = record.get("files", {})
+    record = membership.load() or {}
+    before, after = record.get("files", {}), {path: file["service"] for path, file in files.items()}
     for path in files.keys() - before.keys():
         original = ORIGINALS / path.lstrip("/")
         if os.path.exists(path) and not original.exists():
@@ -68,12 +87,12 @@ def _write_files(files: dict[str, list[Any]]) -> set[str]:
             shutil.copy2(path, original)
     stale = _stale_services(files, record)
     # Noted first, so that a run which is cut short here still restarts them next time.
-    _membership.update(files={**before, **{path: entry[2] for path, entry in files.items()}}, stale=sorted(stale))
-    for path, (text, mode, _) in files.items():
-        write(path, base64.b64decode(text), mode)
+    membership.update({"files": {**before, **after}, "stale": sorted(stale)})
+    for path, file in files.items():
+        write(path, decoded(file["content"]), file["mode"])
     for path in before.keys() - files.keys():
         give_back(path)
-    _membership.update(files={path: entry[2] for path, entry in files.items()})
+    membership.update({"files": after})
     return stale
 
 
@@ -102,27 +121,27 @@ def _run_service(name: str, restart: bool) -> bool:
     return True
 
 
-def _missing_packages(setup: dict[str, Any]) -> list[str]:
+def _missing_packages(setup: Setup) -> list[str]:
     has_plugins = Path(setup["cni_folder"], "ptp").exists() or (CNI_PLUGINS / "ptp").exists()
     return [*setup["packages"], *([] if has_plugins else [setup["cni_package"]])]
 
 
-def install_packages(setup: dict[str, Any]) -> bool:
-    packages = _missing_packages(setup)
-    if packages:
-        _packages.install(packages, setup["environment"])
-    return bool(packages)
+def install_packages(setup: Setup) -> bool:
+    missing = _missing_packages(setup)
+    if missing:
+        packages.install(missing, setup["environment"])
+    return bool(missing)
 
 
 @reads
-def setup_changes(setup: dict[str, Any]) -> list[str]:
+def setup_changes(setup: Setup) -> list[str]:
     """What `prepare` would do to a member. Files are only named: some hold passwords."""
-    record, files = _membership.load() or {}, setup["files"]
+    record, files = membership.load() or {}, setup["files"]
     found = [f"install {package}" for package in _missing_packages(setup)]
     if any(record.get(key) != value for key, value in setup["record"].items()):
         found.append("update its record")
-    for path, (text, mode, _) in files.items():
-        if read(path) != base64.b64decode(text) or stat.S_IMODE(os.stat(path).st_mode) != mode:
+    for path, file in files.items():
+        if read(path) != decoded(file["content"]) or stat.S_IMODE(os.stat(path).st_mode) != file["mode"]:
             found.append(f"write {path}")
     found += [f"remove {path}" for path in record.get("files", {}) if path not in files]
     if setup["swap_off"] and (_is_swapping() or without_swap(read_text("/etc/fstab")) != read_text("/etc/fstab")):
@@ -135,28 +154,28 @@ def setup_changes(setup: dict[str, Any]) -> list[str]:
 
 
 @writes
-def prepare(setup: dict[str, Any]) -> bool:
+def prepare(setup: Setup) -> bool:
     """Say whether anything changed."""
     with exclusive("node"):
-        state = _membership.state() or _membership.PREPARED
-        changed = _membership.update(state=state, **setup["record"])
+        state = membership.state() or membership.PREPARED
+        changed = membership.update({**setup["record"], "state": state})
         changed |= install_packages(setup)
         _copy_cni_plugins(setup["cni_folder"])
         stale = _write_files(setup["files"])
         _tune_kernel(setup["modules"], setup["sysctls"])
         if setup["swap_off"]:
             changed |= _turn_swap_off()
-        if state != _membership.MEMBER:
-            changed |= _payload.link_programs(setup["version"], ["kubeadm", "kubelet", "kubectl"])
+        if state != membership.MEMBER:
+            changed |= payload.link_programs(setup["version"], ["kubeadm", "kubelet", "kubectl"])
         if stale:
             run(["systemctl", "enable", "containerd", "stowage-agent", "kubelet"])  # This reloads the units too.
         for service in ("containerd", "stowage-agent"):
             changed |= _run_service(service, service in stale)
-        if not poll(_payload.has_containerd, 30):
+        if not poll(payload.has_containerd, 30):
             raise StowageError("containerd runs, but does not answer. See `journalctl -u containerd`")
-        if state == _membership.MEMBER:
+        if state == membership.MEMBER:
             changed |= _run_service("kubelet", "kubelet" in stale)
         else:
-            changed |= _payload.ensure_images(setup["version"], setup["images"])
-        _membership.update(stale=[])
+            changed |= payload.ensure_images(setup["version"], setup["images"])
+        membership.update({"stale": []})
         return changed or bool(stale)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import email.utils
 import http.client
 import json
@@ -11,19 +10,21 @@ import re
 import ssl
 import tempfile
 import time
-from typing import Any, Iterator
+from typing import Iterator
 from urllib.parse import urlencode, urlsplit
 
 from .._base.errors import StowageError
-from .._base.files import FORMAT_VERSION, check_format, read, read_text
+from .._base.files import decoded, read, read_text
 from .._base.gate import permit
 from .._base.system import run
+from .objects import KubeObject
 
 ADMIN_CONF = "/etc/kubernetes/admin.conf"
 KUBELET_CONF = "/etc/kubernetes/kubelet.conf"
 SYSTEM = "/api/v1/namespaces/kube-system"
-CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
+NODES = "/api/v1/nodes"
 _PAGE = 500
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.S)
 _FIELD = re.compile(
     r"^\s+(server|(?:certificate-authority|client-certificate|client-key)(?:-data)?): *[\"']?([^\s\"']+)", re.M
 )
@@ -53,8 +54,21 @@ def credentials(path: str) -> dict[str, str]:
 def pem(found: dict[str, str], name: str) -> bytes:
     """One certificate or key of CREDENTIALS' result, whether embedded or in a file."""
     if f"{name}-data" in found:
-        return base64.b64decode(found[f"{name}-data"])
+        return decoded(found[f"{name}-data"])
     return read(found.get(name, "")) or b""
+
+
+def first_certificate(content: bytes | None) -> str | None:
+    """Only the public part: the kubelet keeps its key in the same file."""
+    found = _CERTIFICATE.search((content or b"").decode(errors="replace"))
+    return found.group() if found else None
+
+
+def certificate_in(kubeconfig: str, name: str = "client-certificate") -> str | None:
+    try:
+        return first_certificate(pem(credentials(kubeconfig), name))
+    except StowageError:
+        return None
 
 
 def tls_context(found: dict[str, str]) -> ssl.SSLContext:
@@ -115,7 +129,7 @@ class Api:
             self._clock_offset = email.utils.parsedate_to_datetime(reply.headers["Date"]).timestamp() - time.time()
         return reply.status, content
 
-    def request(self, method: str, path: str, body: object = None, **query: object) -> dict[str, Any]:
+    def request(self, method: str, path: str, body: object = None, **query: object) -> KubeObject:
         if self._dry_run and method in ("POST", "PUT", "PATCH"):
             query["dryRun"] = "All"
         elif method != "GET":
@@ -124,7 +138,7 @@ class Api:
         while True:
             status, content = self._exchange(method, f"{path}?{urlencode(query)}" if query else path, body)
             if 200 <= status < 300:
-                return dict(json.loads(content))
+                return json.loads(content)
             # A server that has just started forbids everything until it has read the RBAC rules.
             may_pass = status in (0, 429) or status >= 500 or (status == 403 and not was_ready)
             untried -= 1
@@ -143,7 +157,7 @@ class Api:
             reason += ". Its certificate may have expired: see `kubeadm certs check-expiration`"
         raise ApiError(status, f"{method} {path}: {reason}")
 
-    def _unless(self, status: int, method: str, path: str, body: object = None) -> dict[str, Any] | None:
+    def _unless(self, status: int, method: str, path: str, body: object = None) -> KubeObject | None:
         try:
             return self.request(method, path, body)
         except ApiError as error:
@@ -151,7 +165,7 @@ class Api:
                 raise
             return None
 
-    def get(self, path: str) -> dict[str, Any] | None:
+    def get(self, path: str) -> KubeObject | None:
         """The object, or None if there is none."""
         return self._unless(404, "GET", path)
 
@@ -159,15 +173,15 @@ class Api:
         """Whether there was something to delete."""
         return self._unless(404, "DELETE", path, options or None) is not None
 
-    def create(self, path: str, body: object) -> dict[str, Any] | None:
+    def create(self, path: str, body: object) -> KubeObject | None:
         """The new object, or None if the name was taken."""
         return self._unless(409, "POST", path, body)
 
-    def replace(self, path: str, body: object) -> dict[str, Any] | None:
+    def replace(self, path: str, body: object) -> KubeObject | None:
         """The stored object, or None if somebody else changed it since it was read."""
         return self._unless(409, "PUT", path, body)
 
-    def items(self, path: str, **query: object) -> Iterator[dict[str, Any]]:
+    def items(self, path: str, **query: object) -> Iterator[KubeObject]:
         """A listing, a page at a time."""
         query["limit"] = _PAGE
         while True:
@@ -177,7 +191,7 @@ class Api:
             if not query["continue"]:
                 return
 
-    def follow(self, path: str, seconds: int = 60) -> Iterator[dict[str, dict[str, Any]]]:
+    def follow(self, path: str, seconds: int = 60) -> Iterator[dict[str, KubeObject]]:
         """All objects by uid: once now, and again after each change in the next SECONDS."""
         listing = self.request("GET", path, resourceVersion=0)
         known = {item["metadata"]["uid"]: item for item in listing["items"]}
@@ -199,19 +213,3 @@ class Api:
                 yield known
         finally:
             link.close()
-
-
-def condition(item: dict[str, Any], kind: str) -> dict[str, Any]:
-    """An object's status condition of that type, or {}."""
-    return next((found for found in item.get("status", {}).get("conditions") or [] if found["type"] == kind), {})
-
-
-def annotation(item: dict[str, Any], name: str) -> dict[str, Any]:
-    """One of Stowage's own versioned annotations, or {}."""
-    found = dict(json.loads(item["metadata"].get("annotations", {}).get(name, "{}")))
-    check_format(found.get("format_version", FORMAT_VERSION), f"The annotation {name}")
-    return found
-
-
-def is_ready(item: dict[str, Any]) -> bool:
-    return condition(item, "Ready").get("status") == "True"

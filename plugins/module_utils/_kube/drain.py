@@ -3,77 +3,71 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Iterable, Sequence
+from typing import Iterable, Sequence, TypedDict
 
 from .._base.system import wait_until_no
-from .api import CONTROL_PLANE_LABEL, Api, ApiError, annotation, is_ready
-from .workloads import UNFINISHED
+from .api import NODES, Api, ApiError
+from .objects import UNFINISHED, KubeObject, annotation, controller, is_control_plane, is_movable, is_ready, pod_name
 
-_NODES = "/api/v1/nodes"
 #: On a node that we have cordoned: whether it was cordoned before.
 DRAINING = "stowage.kubeadm/draining"
 
 
-def node_summaries(api: Api) -> dict[str, dict[str, Any]]:
+class NodeSummary(TypedDict):
+    ready: bool
+    control_plane: bool
+    addresses: list[str]
+    #: Its version.
+    kubelet: str
+    draining: bool
+
+
+def node_summaries(api: Api) -> dict[str, NodeSummary]:
     return {
         node["metadata"]["name"]: {
             "ready": is_ready(node),
-            "control_plane": CONTROL_PLANE_LABEL in node["metadata"].get("labels", {}),
+            "control_plane": is_control_plane(node),
             "addresses": [each["address"] for each in node["status"].get("addresses", [])],
             "kubelet": node["status"]["nodeInfo"]["kubeletVersion"],
             "draining": DRAINING in node["metadata"].get("annotations", {}),
         }
-        for node in api.items(_NODES)
+        for node in api.items(NODES)
     }
 
 
-def pod_name(pod: dict[str, Any]) -> str:
-    return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
-
-
-def _controller(pod: dict[str, Any]) -> str:
-    return next((owner["kind"] for owner in pod["metadata"].get("ownerReferences", []) if owner.get("controller")), "")
-
-
-def is_movable(pod: dict[str, Any]) -> bool:
-    return (
-        "kubernetes.io/config.mirror" not in pod["metadata"].get("annotations", {}) and _controller(pod) != "DaemonSet"
-    )
-
-
-def data_at_risk(pods: Iterable[dict[str, Any]]) -> dict[str, list[str]]:
+def data_at_risk(pods: Iterable[KubeObject]) -> dict[str, list[str]]:
     """By node, the pods that would lose something if they were evicted, and what."""
     found: dict[str, list[str]] = {}
     for pod in filter(is_movable, pods):
-        reasons = ["has no owner to replace it"] * (not _controller(pod))
-        reasons += ["keeps data in an emptyDir"] * any("emptyDir" in each for each in pod["spec"].get("volumes", []))
+        reasons = [] if controller(pod)[0] else ["has no owner to replace it"]
+        if any("emptyDir" in each for each in pod["spec"].get("volumes", [])):
+            reasons.append("keeps data in an emptyDir")
         if reasons and not pod["metadata"].get("deletionTimestamp"):
             found.setdefault(pod["spec"]["nodeName"], []).append(f"{pod_name(pod)} {' and '.join(reasons)}")
     return found
 
 
-def pods_on(api: Api, node: str) -> list[dict[str, Any]]:
+def pods_on(api: Api, node: str) -> list[KubeObject]:
     return list(filter(is_movable, api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node},{UNFINISHED}")))
 
 
 def cordon(api: Api, name: str) -> None:
-    node = api.request("GET", f"{_NODES}/{name}")
+    node = api.request("GET", f"{NODES}/{name}")
     before = json.dumps({"format_version": 1, "was_cordoned": bool(node["spec"].get("unschedulable"))})
     mark = node["metadata"].get("annotations", {}).get(DRAINING, before)
-    api.request(
-        "PATCH", f"{_NODES}/{name}", {"metadata": {"annotations": {DRAINING: mark}}, "spec": {"unschedulable": True}}
-    )
+    patch = {"metadata": {"annotations": {DRAINING: mark}}, "spec": {"unschedulable": True}}
+    api.request("PATCH", f"{NODES}/{name}", patch)
 
 
 def uncordon(api: Api, name: str) -> None:
     """Unless it was cordoned before we came."""
-    mark = annotation(api.request("GET", f"{_NODES}/{name}"), DRAINING)
+    mark = annotation(api.request("GET", f"{NODES}/{name}"), DRAINING)
     if mark:
         spec = {"unschedulable": mark["was_cordoned"] or None}
-        api.request("PATCH", f"{_NODES}/{name}", {"metadata": {"annotations": {DRAINING: None}}, "spec": spec})
+        api.request("PATCH", f"{NODES}/{name}", {"metadata": {"annotations": {DRAINING: None}}, "spec": spec})
 
 
-def _evict(api: Api, pod: dict[str, Any], discard: bool) -> str:
+def _evict(api: Api, pod: KubeObject, discard: bool) -> str:
     """Why the pod is still there."""
     metadata = pod["metadata"]
     for reasons in () if discard else data_at_risk([pod]).values():  # It may have come since the run looked.
@@ -88,7 +82,7 @@ def _evict(api: Api, pod: dict[str, Any], discard: bool) -> str:
     return f"{pod_name(pod)} has not stopped"
 
 
-def drain(api: Api, nodes: Sequence[str], seconds: float, discard: bool) -> None:
+def drain_nodes(api: Api, nodes: Sequence[str], seconds: float, discard: bool) -> None:
     """Evict as PodDisruptionBudgets allow. Pods on a node that is not Ready are not waited for: they cannot stop."""
     for name in nodes:
         cordon(api, name)
@@ -97,7 +91,7 @@ def drain(api: Api, nodes: Sequence[str], seconds: float, discard: bool) -> None
     def complaint() -> str:
         found = []
         for name in nodes:
-            if is_ready(api.request("GET", f"{_NODES}/{name}")):
+            if is_ready(api.request("GET", f"{NODES}/{name}")):
                 found += [f"{name}: {_evict(impatient, pod, discard)}" for pod in pods_on(api, name)]
         return "the drain has not ended:\n" + "\n".join(found) if found else ""
 

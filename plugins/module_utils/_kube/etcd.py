@@ -10,7 +10,7 @@ import json
 import os
 import ssl
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Iterator, TypedDict
 from urllib.parse import urlsplit
 
 from .._base.errors import StowageError
@@ -21,6 +21,14 @@ MANIFEST = "/etc/kubernetes/manifests/etcd.yaml"
 _PKI = "/etc/kubernetes/pki/etcd"
 _OWN = "https://127.0.0.1:2379"
 _HASH_BYTES = 32
+
+
+class EtcdMember(TypedDict):
+    id: str
+    name: str
+    addresses: list[str]
+    votes: bool
+    healthy: bool
 
 
 @contextlib.contextmanager
@@ -50,7 +58,7 @@ def _is_healthy(urls: list[str]) -> bool:
 
 
 @reads
-def members() -> list[dict[str, Any]] | None:
+def members() -> list[EtcdMember] | None:
     """None where etcd is external."""
     if not os.path.exists(MANIFEST):
         return None
@@ -60,7 +68,7 @@ def members() -> list[dict[str, Any]] | None:
         {
             "id": member["ID"],
             "name": member.get("name", ""),
-            "addresses": [urlsplit(url).hostname for url in member["peerURLs"]],
+            "addresses": [urlsplit(url).hostname or "" for url in member["peerURLs"]],
             "votes": not member.get("isLearner"),
             "healthy": _is_healthy(member.get("clientURLs", [])),
         }

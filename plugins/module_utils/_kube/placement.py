@@ -4,18 +4,52 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter, defaultdict
-from typing import Any, Iterable
+from typing import Iterable, TypedDict
 
-from .pod_requests import amounts, pod_requests
+from .objects import CONTROL_PLANE_LABEL, KubeObject, controller, is_movable
+from .quantities import amounts, pod_requests
 
-_CONTROL_PLANE_TAINTS = {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
+_CONTROL_PLANE_TAINTS = {CONTROL_PLANE_LABEL, "node-role.kubernetes.io/master"}
 # These say what state a node is in, not whom it is for.
 _PASSING_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "ToBeDeletedByClusterAutoscaler")
 _ONE = 1000  # Amounts are in thousandths.
 
 
+class Usage(TypedDict):
+    requested: int
+    allocatable: int
+
+
+class NodeLoad(TypedDict):
+    name: str
+    cpu_millicores: Usage
+    memory_bytes: Usage
+    pods: int
+    in_use: bool
+    control_plane_only: bool
+    tainted: bool
+    unschedulable: bool
+
+
+class SingleNodeWorkload(TypedDict):
+    namespace: str
+    kind: str
+    name: str
+    replicas: int
+    node: str
+
+
+class Placement(TypedDict):
+    nodes: list[NodeLoad]
+    workload_nodes: int
+    nodes_in_use: int
+    fewest_nodes: int
+    pending_pods: int
+    single_node_workloads: list[SingleNodeWorkload]
+
+
 class _Node:
-    def __init__(self, node: dict[str, Any]) -> None:
+    def __init__(self, node: KubeObject) -> None:
         spec = node.get("spec") or {}
         taints = [taint for taint in spec.get("taints") or () if taint["effect"] != "PreferNoSchedule"]
         lasting = [taint for taint in taints if not taint["key"].startswith(_PASSING_TAINTS)]
@@ -31,7 +65,7 @@ class _Node:
     def in_use(self) -> bool:
         return bool(self.movable)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> NodeLoad:
         requested = self.pinned + self.movable
         return {
             "name": self.name,
@@ -48,7 +82,7 @@ class _Node:
         }
 
 
-def summarize(nodes: Iterable[dict[str, Any]], pods: Iterable[dict[str, Any]]) -> dict[str, Any]:
+def summarize(nodes: Iterable[KubeObject], pods: Iterable[KubeObject]) -> Placement:
     """Read API objects once, the nodes first, and keep no pod.
 
     A node is in use when it has a pod other than DaemonSet and static pods. Tainted control-plane nodes, and the pods
@@ -66,13 +100,11 @@ def summarize(nodes: Iterable[dict[str, Any]], pods: Iterable[dict[str, Any]]) -
             pending += 1
         if node_name not in by_name:
             continue
-        node, (kind, name) = by_name[node_name], _controller(metadata)
-        is_pinned = kind in ("DaemonSet", "Node") or "kubernetes.io/config.mirror" in (
-            metadata.get("annotations") or ()
-        )
-        load = node.pinned if is_pinned else node.movable
+        node, (kind, name) = by_name[node_name], controller(pod)
+        movable = is_movable(pod)
+        load = node.movable if movable else node.pinned
         load.update(pod_requests(pod), pods=_ONE)
-        if kind not in ("", "Job") and not is_pinned and not metadata.get("deletionTimestamp"):
+        if kind not in ("", "Job") and movable and not metadata.get("deletionTimestamp"):
             workload = (metadata.get("namespace", "default"), kind, name)
             replicas[workload] += 1
             if only_node.setdefault(workload, node.name) != node.name:
@@ -96,17 +128,6 @@ def summarize(nodes: Iterable[dict[str, Any]], pods: Iterable[dict[str, Any]]) -
             if count > 1
         ],
     }
-
-
-def _controller(metadata: dict[str, Any]) -> tuple[str, str]:
-    """The kind and name of what runs the pod. All the ReplicaSets of a Deployment are one workload."""
-    for owner in metadata.get("ownerReferences") or ():
-        if owner.get("controller"):
-            name, _, suffix = owner["name"].rpartition("-")
-            if owner["kind"] == "ReplicaSet" and suffix == (metadata.get("labels") or {}).get("pod-template-hash"):
-                return "Deployment", name
-            return owner["kind"], owner["name"]
-    return "", ""
 
 
 def _fewest(pool: list[_Node]) -> int:

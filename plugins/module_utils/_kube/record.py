@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import TypedDict
 
 from .._base.errors import StowageError
 from .._base.files import FORMAT_VERSION, check_format
@@ -14,21 +14,38 @@ _RECORD = f"{SYSTEM}/configmaps/{_NAME}"
 _KUBEADM_CONFIG = f"{SYSTEM}/configmaps/kubeadm-config"
 
 
-def load(api: Api) -> dict[str, Any] | None:
+class _RolloutRecord(TypedDict):
+    #: None, with none of the optional keys, as long as the scheduler is as the cluster was created.
+    change: str | None
+    proved_by: str
+    #: Whether kubeadm-config has been changed too.
+    persisted: bool
+
+
+class RolloutRecord(_RolloutRecord, total=False):
+    nodes: list[str]
+    changed_nodes: list[str]
+    #: kubeadm-config's text before the change, and the digest of its text after.
+    configuration_before: str
+    configuration_after: str
+
+
+def load_rollout(api: Api) -> RolloutRecord | None:
     """The last proved rollout, or None if the cluster has never had one."""
     found = api.get(_RECORD)
     if not found:
         return None
     check_format(found.get("data", {}).get("format_version"), f"The ConfigMap kube-system/{_NAME}")
-    return dict(json.loads(found["data"]["last_change"]))
+    return json.loads(found["data"]["last_change"])
 
 
 def proof(api: Api) -> str | None:
     """A value that changes whenever a run has proved the profiles."""
-    return (load(api) or {}).get("proved_by")
+    record = load_rollout(api)
+    return record.get("proved_by") if record else None
 
 
-def save(api: Api, record: dict[str, Any] | None) -> None:
+def save_rollout(api: Api, record: RolloutRecord | None) -> None:
     if record is None:
         api.delete(_RECORD)
         return
@@ -47,7 +64,7 @@ def swap_cluster_configuration(api: Api, old: str, new: str) -> str | None:
         found = api.get(_KUBEADM_CONFIG)
         if not found:
             raise StowageError("the ConfigMap kube-system/kubeadm-config is gone")
-        current = str(found["data"]["ClusterConfiguration"])
+        current = found["data"]["ClusterConfiguration"]
         if current != old:
             return None if current == new else current
         found["data"]["ClusterConfiguration"] = new

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence, TypedDict
 
-from .api import Api, condition
+from .api import Api
 from .lock import LEASES, seconds_left
+from .objects import UNFINISHED, condition, pod_name
 
-UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _SHOWN = 10
 _NOT_PLACED = ("Unschedulable", "SchedulerError")
 _TEMPLATES = {
@@ -21,12 +21,13 @@ _TEMPLATES = {
 }
 
 
-def _label(kind: str, item: dict[str, Any]) -> str:
-    return f"{kind} {item['metadata']['namespace']}/{item['metadata']['name']}"
+class Tally(TypedDict):
+    count: int
+    examples: list[str]
 
 
-def _tally(pairs: Iterator[tuple[str, str]]) -> dict[str, dict[str, Any]]:
-    found: dict[str, dict[str, Any]] = {}
+def _tally(pairs: Iterator[tuple[str, str]]) -> dict[str, Tally]:
+    found: dict[str, Tally] = {}
     for profile, label in pairs:
         entry = found.setdefault(profile, {"count": 0, "examples": []})
         entry["count"] += 1
@@ -35,41 +36,36 @@ def _tally(pairs: Iterator[tuple[str, str]]) -> dict[str, dict[str, Any]]:
     return found
 
 
-def naming(api: Api, profiles: Sequence[str]) -> dict[str, dict[str, Any]]:
+def naming(api: Api, profiles: Sequence[str]) -> dict[str, Tally]:
     """For each of those profiles that is in use: how many objects name it, and the first few."""
 
     def users() -> Iterator[tuple[str, str]]:
         for kind, path in _TEMPLATES.items():
             for item in api.items(path):
                 # A Deployment's old ReplicaSets, and Jobs that have ended, make no more pods.
-                ended = any(
-                    found["type"] in ("Complete", "Failed") and found["status"] == "True"
-                    for found in item.get("status", {}).get("conditions") or []
-                )
+                ended = any(condition(item, end).get("status") == "True" for end in ("Complete", "Failed"))
                 if ended or (kind == "ReplicaSet" and item["metadata"].get("ownerReferences")):
                     continue
                 name = item["spec"].get("jobTemplate", item)["spec"]["template"]["spec"].get("schedulerName")
                 if name in profiles:
-                    yield name, _label(kind, item)
+                    yield name, f"{kind} {pod_name(item)}"
         for name in profiles:
             selector = name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
             for item in api.items("/api/v1/pods", fieldSelector=f"spec.schedulerName={selector},{UNFINISHED}"):
                 if not item["metadata"].get("deletionTimestamp"):
-                    yield name, _label("Pod", item)
+                    yield name, f"Pod {pod_name(item)}"
 
     return _tally(users()) if profiles else {}
 
 
-def waiting(api: Api) -> dict[str, dict[str, dict[str, Any]]]:
+def waiting(api: Api) -> tuple[dict[str, Tally], dict[str, Tally]]:
     """Pods that have no node yet, and those of them for which a scheduler has found none, by the scheduler's name."""
     pods = [
-        (pod["spec"]["schedulerName"], _label("Pod", pod), condition(pod, "PodScheduled").get("reason"))
+        (pod["spec"]["schedulerName"], f"Pod {pod_name(pod)}", condition(pod, "PodScheduled").get("reason"))
         for pod in api.items("/api/v1/pods", fieldSelector=f"spec.nodeName=,{UNFINISHED}")
     ]
-    return {
-        "waiting": _tally((name, label) for name, label, _ in pods),
-        "unschedulable": _tally((name, label) for name, label, why in pods if why in _NOT_PLACED),
-    }
+    unschedulable = _tally((name, label) for name, label, why in pods if why in _NOT_PLACED)
+    return _tally((name, label) for name, label, _ in pods), unschedulable
 
 
 def live_leases(api: Api) -> dict[str, str]:

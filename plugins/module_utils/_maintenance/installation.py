@@ -6,13 +6,11 @@ import os
 import re
 import shutil
 from pathlib import Path
-from typing import Any
 
 from .._base.errors import StowageError
 from .._base.files import read_text, rewrite, write
 from .._base.system import attempt, run
-from .._host import membership as _membership
-from .._host import payload as _payload
+from .._host import membership, payload
 from .._host.packages import apt
 
 _PROGRAMS = ("kubeadm", "kubelet", "kubectl")
@@ -31,18 +29,19 @@ def _package(path: str) -> str | None:
     return None if code else output.partition(":")[0]
 
 
-def describe() -> dict[str, Any]:
+def describe() -> tuple[str, str]:
+    """How they were installed, and kubeadm's version."""
     paths = _paths()
     if "kubeadm" not in paths or "kubelet" not in paths:
         raise StowageError("it has no kubeadm, or no kubelet")
     packaged = {name for name in ("kubeadm", "kubelet") if _package(paths[name])}
-    if _membership.load():
+    if membership.load():
         method = "stowage"
     elif any(attempt(["rpm", "--query", "--file", path])[0] == 0 for path in paths.values()):
         method = "rpm"
     else:
         method = {0: "binaries", 1: "mixed", 2: "apt"}[len(packaged)]
-    return {"method": method, "kubeadm": run([paths["kubeadm"], "version", "--output", "short"]).strip()}
+    return method, run([paths["kubeadm"], "version", "--output", "short"]).strip()
 
 
 def for_minor(sources: str, version: str) -> str:
@@ -62,7 +61,7 @@ def _source_files() -> list[Path]:
 
 def _apt_options(version: str) -> list[str]:
     """apt with the new repository, beside the host's own state, which stays as it is until the upgrade."""
-    stage = _payload.PAYLOADS / version / ".apt"
+    stage = payload.PAYLOADS / version / ".apt"
     places = {"Etc::SourceList": "sources.list", "Etc::SourceParts": "sources.list.d", "State::Lists": "lists"}
     options = [f"Dir::{name}={stage / place}" for name, place in places.items()]
     options += [f"Dir::Cache={stage / 'cache'}", f"Dir::Cache::Archives={stage / 'archives'}"]
@@ -76,7 +75,7 @@ def _wanted_packages(version: str) -> list[str]:
 
 def fetch_packages(version: str, environment: dict[str, str]) -> None:
     """Download the packages, and unpack the new kubeadm where the upgrade runs it from."""
-    stage = _payload.PAYLOADS / version / ".apt"
+    stage = payload.PAYLOADS / version / ".apt"
     for folder in ("sources.list.d", "lists/partial", "archives/partial", "cache"):
         (stage / folder).mkdir(parents=True, exist_ok=True)
     for path in _source_files():
@@ -84,26 +83,17 @@ def fetch_packages(version: str, environment: dict[str, str]) -> None:
         rewrite(stage / path.relative_to(_APT), lambda text: for_minor(text, version))
     options = _apt_options(version)
     apt([*options, "update"], environment)
-    apt(
-        [
-            *options,
-            "install",
-            "--download-only",
-            "--reinstall",
-            "--allow-change-held-packages",
-            *_wanted_packages(version),
-        ],
-        environment,
-    )
+    download = ["install", "--download-only", "--reinstall", "--allow-change-held-packages"]
+    apt([*options, *download, *_wanted_packages(version)], environment)
     run(["dpkg-deb", "--extract", str(next((stage / "archives").glob("kubeadm_*.deb"))), str(stage / "unpacked")])
     binary = next(path for path in (stage / "unpacked").glob("**/bin/kubeadm"))
-    write(_payload.PAYLOADS / version / "bin/kubeadm", binary.read_bytes(), 0o755)
+    write(payload.PAYLOADS / version / "bin/kubeadm", binary.read_bytes(), 0o755)
 
 
 def _install_packages(version: str) -> None:
     wanted = _wanted_packages(version)
     # Installing drops a hold, so the list is kept where a run that is cut short finds it again.
-    holds = _payload.PAYLOADS / version / ".apt/held"
+    holds = payload.PAYLOADS / version / ".apt/held"
     if not holds.exists():
         write(holds, run(["apt-mark", "showhold"]).encode())
     apt([*_apt_options(version), "install", "--allow-change-held-packages", *wanted], {})
@@ -116,10 +106,10 @@ def _install_packages(version: str) -> None:
 
 def install(method: str, version: str) -> None:
     if method == "stowage":
-        _payload.link_programs(version, list(_PROGRAMS))
+        payload.link_programs(version, list(_PROGRAMS))
     elif method == "apt":
         _install_packages(version)
     else:
         for name, path in _paths().items():
             if not _package(os.path.realpath(path)):  # Such as the kubectl of a cloud's tools.
-                write(path, (_payload.PAYLOADS / version / "bin" / name).read_bytes())
+                write(path, (payload.PAYLOADS / version / "bin" / name).read_bytes())

@@ -9,16 +9,24 @@ from urllib.parse import urlsplit
 from .._base.errors import StowageError
 from .._base.gate import reads, writes
 from .._host.facts import own_addresses
-from .._kube import drain as _drain
-from .._kube import lock as _lock
-from .._kube.api import KUBELET_CONF, Api, credentials
-from .._scheduler import election as _election
-from .nodes import PATIENCE, identify
+from .._host.membership import NodeIdentity, identify
+from .._kube import lock
+from .._kube.api import KUBELET_CONF, NODES, Api, credentials
+from .._kube.drain import pods_on
+from .._kube.objects import KubeObject, pod_name
+from .._scheduler.election import Election, election, wait_for_leader
+from .nodes import PATIENCE
 
 
 class Endpoint(TypedDict):
     host: str
     addresses: list[str]
+
+
+class RemovalFacts(NodeIdentity):
+    addresses: list[str]
+    #: The API server that its kubelet uses.
+    server: Endpoint
 
 
 class Dependents(TypedDict):
@@ -27,7 +35,7 @@ class Dependents(TypedDict):
     host_paths: list[str]
     volumes: list[str]
     endpoint: Endpoint
-    election: _election.Election | None
+    election: Election | None
 
 
 def _resolved(address: str) -> Endpoint:
@@ -40,7 +48,7 @@ def _resolved(address: str) -> Endpoint:
 
 
 @reads
-def removal_facts() -> dict[str, Any]:
+def removal_facts() -> RemovalFacts:
     try:
         server = credentials(KUBELET_CONF)["server"]
     except StowageError:
@@ -48,7 +56,7 @@ def removal_facts() -> dict[str, Any]:
     return {**identify(), "addresses": own_addresses(), "server": _resolved(server)}
 
 
-def _selects(term: dict[str, Any], node: dict[str, Any]) -> bool:
+def _selects(term: dict[str, Any], node: KubeObject) -> bool:
     values = {**node["metadata"].get("labels", {}), "metadata.name": node["metadata"]["name"]}
     return all(
         {
@@ -61,7 +69,7 @@ def _selects(term: dict[str, Any], node: dict[str, Any]) -> bool:
 
 
 def local_volumes(
-    name: str, nodes: Sequence[dict[str, Any]], volumes: Iterator[dict[str, Any]], pods: Sequence[dict[str, Any]]
+    name: str, nodes: Sequence[KubeObject], volumes: Iterator[KubeObject], pods: Sequence[KubeObject]
 ) -> list[str]:
     """The volumes whose data is on that node, or that no other node can reach. PODS are the node's own."""
     used = {
@@ -88,26 +96,26 @@ def local_volumes(
 @reads
 def dependents(name: str, endpoint: str, control_plane: list[str]) -> Dependents:
     api = Api()
-    pods = _drain.pods_on(api, name)
-    nodes = list(api.items("/api/v1/nodes"))
+    pods = pods_on(api, name)
+    nodes = list(api.items(NODES))
     return {
-        "pods": list(map(_drain.pod_name, pods)),
+        "pods": list(map(pod_name, pods)),
         "host_paths": [
-            f"{volume['hostPath']['path']} of {_drain.pod_name(pod)}"
+            f"{volume['hostPath']['path']} of {pod_name(pod)}"
             for pod in pods
             for volume in pod["spec"].get("volumes", [])
             if "hostPath" in volume
         ],
         "volumes": local_volumes(name, nodes, api.items("/api/v1/persistentvolumes"), pods),
         "endpoint": _resolved(endpoint),
-        "election": _election.election(api, control_plane) if name in control_plane else None,
+        "election": election(api, control_plane) if name in control_plane else None,
     }
 
 
 @writes
-def delete_node(me: dict[str, Any], name: str, control_plane: bool) -> bool:
+def delete_node(me: lock.Holder, name: str, control_plane: bool) -> bool:
     """A control-plane node may have held the lease. Say whether a scheduler leads afterwards."""
     api = Api(patience=PATIENCE)
-    with _lock.renewed(me):
-        api.delete(f"/api/v1/nodes/{name}")
-        return not control_plane or _election.wait_for_leader(api)
+    with lock.renewed(me):
+        api.delete(f"{NODES}/{name}")
+        return not control_plane or wait_for_leader(api)

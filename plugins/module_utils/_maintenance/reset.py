@@ -12,7 +12,7 @@ from .._agent.pod_network import CNI_CONFIG, DEVICE, forwarding_rules
 from .._base.files import STATE, exclusive, rewrite
 from .._base.gate import writes
 from .._base.system import attempt
-from .._host import membership as _membership
+from .._host import membership
 from .._host.kubeadm import kubeadm
 from .._host.payload import CTR, PAYLOADS
 from .._host.setup import SWAP_MARK, give_back
@@ -44,9 +44,9 @@ def _clear_network(pods: str, endpoint: str) -> None:
 @writes
 def reset() -> bool:
     with exclusive("node"):
-        record = _membership.load()
+        record = membership.load()
         joined = os.path.exists("/etc/kubernetes/kubelet.conf")
-        if joined or (record and record["state"] != _membership.PREPARED):
+        if joined or (record and record["state"] != membership.PREPARED):
             stacked = os.path.exists("/etc/kubernetes/manifests/etcd.yaml")
             # With no kubeconfig it does not wait for an API server that may be gone. The etcd member is removed from
             # outside.

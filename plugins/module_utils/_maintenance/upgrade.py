@@ -6,21 +6,18 @@ import os
 import shutil
 import tarfile
 from pathlib import Path
-from typing import Any
 
 from .._base.errors import StowageError
 from .._base.files import STATE, between_changes, exclusive, load_record, read_text, save_record
 from .._base.gate import reads, writes
 from .._base.system import attempt, run, succeeds, tail
-from .._host import kubeadm as _kubeadm
-from .._host import membership as _membership
-from .._host import payload as _payload
+from .._host import membership, payload
 from .._host.facts import cgroup_version, payloads
-from .._kube import etcd as _etcd
+from .._host.kubeadm import fix_corefile, kubeadm
+from .._kube import etcd
 from .._kube.api import SYSTEM, Api
 from .._scheduler.survey import is_kubespray
-from . import installation as _installation
-from . import nodes as _maintenance
+from . import installation
 from .regenerate import KUBELET, MANIFESTS, write_patches
 
 _BACKUPS = STATE / "upgrade-backups"
@@ -30,14 +27,31 @@ _OWN_PATCHES = Path("/etc/kubernetes/patches")
 _COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
+class UpgradeFacts(membership.NodeIdentity):
+    #: How Kubernetes was installed (stowage, apt, rpm, binaries or mixed), and kubeadm's version.
+    method: str
+    kubeadm: str
+    architecture: str
+    cgroup: int
+    kubespray: bool
+    payloads: list[str]
+    #: The version that an unfinished upgrade goes to, and the newest backup that has an etcd snapshot.
+    backed_up_for: str | None
+    snapshot_in: str | None
+    files: dict[str, str]
+    patches: dict[str, str]
+
+
 @reads
-def upgrade_facts() -> dict[str, Any]:
+def upgrade_facts() -> UpgradeFacts:
     with between_changes("node"):  # An interrupted run's kubeadm may still be at work.
         paths = [KUBELET / "config.yaml", *(MANIFESTS / f"{name}.yaml" for name in _COMPONENTS)]
-        ours = _membership.load() is not None
+        ours = membership.load() is not None
+        method, version = installation.describe()
         return {
-            **_maintenance.identify(),
-            **_installation.describe(),
+            **membership.identify(),
+            "method": method,
+            "kubeadm": version,
             "architecture": os.uname().machine,
             "cgroup": cgroup_version(),
             "kubespray": is_kubespray(),
@@ -50,22 +64,22 @@ def upgrade_facts() -> dict[str, Any]:
 
 
 @writes
-def fetch(method: str, version: str, images: dict[str, Any]) -> None:
+def fetch(method: str, version: str, images: payload.Images) -> None:
     with exclusive("node"):
         if method == "apt":
-            _installation.fetch_packages(version, images["environment"])
-        _payload.ensure_images(version, images)
+            installation.fetch_packages(version, images["environment"])
+        payload.ensure_images(version, images)
 
 
 @writes
 def ask_new_scheduler(image: str, flags: list[str], mounts: list[list[str]]) -> bool:
     """Have the new version's scheduler read the node's file. False means that there is no way to run it here."""
-    if not _payload.has_containerd():
+    if not payload.has_containerd():
         return False
     binds = [f"--mount=type=bind,src={source},dst={target},options=rbind:ro" for source, target in mounts]
     check = ["kube-scheduler", *flags, "--write-config-to=/dev/null", "--secure-port=0"]
     code, output, errors = attempt(
-        [*_payload.CTR, "run", "--rm", "--net-host", *binds, image, f"stowage-check-{os.getpid()}", *check]
+        [*payload.CTR, "run", "--rm", "--net-host", *binds, image, f"stowage-check-{os.getpid()}", *check]
     )
     if code:
         raise StowageError(f"the new kube-scheduler rejects its configuration:\n{tail(errors or output, 8)}")
@@ -83,7 +97,7 @@ def back_up(version: str, name: str, snapshot: bool) -> str:
         for path in (*KUBELET.glob("*.yaml"), *KUBELET.glob("*.env")):
             archive.add(path)
     if snapshot:
-        _etcd.snapshot(folder / "etcd.db")
+        etcd.snapshot(folder / "etcd.db")
     for old in sorted(_BACKUPS.iterdir())[:-_KEPT]:
         shutil.rmtree(old)
     save_record(_UNDER_WAY, {"version": version})
@@ -107,17 +121,17 @@ def run_kubeadm(version: str, first: bool, patches: dict[str, str], proxies: dic
         command = ["apply", f"v{version}", "--yes"] if first else ["node"]
         checks = _checks_that_do_not_apply(first)
         ignored = [f"--ignore-preflight-errors={','.join(checks)}"] if checks else []
-        program = str(_payload.PAYLOADS / version / "bin/kubeadm")
-        _kubeadm.kubeadm(["upgrade", *command, *ignored, *write_patches(folder, patches)], None, program, proxies)
+        program = str(payload.PAYLOADS / version / "bin/kubeadm")
+        kubeadm(["upgrade", *command, *ignored, *write_patches(folder, patches)], None, program, proxies)
         shutil.rmtree(folder, ignore_errors=True)
-        if _membership.load() and os.path.exists(MANIFESTS / "kube-apiserver.yaml"):
-            _kubeadm.mend_corefile(Api(patience=60))
+        if membership.load() and os.path.exists(MANIFESTS / "kube-apiserver.yaml"):
+            fix_corefile(Api(patience=60))
 
 
 @writes
 def replace_kubelet(method: str, version: str) -> None:
     with exclusive("node"):
-        _installation.install(method, version)
+        installation.install(method, version)
         run(["systemctl", "daemon-reload"])
         run(["systemctl", "restart", "kubelet"])
 
@@ -126,8 +140,8 @@ def replace_kubelet(method: str, version: str) -> None:
 def tidy(method: str, version: str) -> None:
     """Our own nodes run from the payload, and keep the last one for a restore. Others need none."""
     _UNDER_WAY.unlink(missing_ok=True)
-    kept = sorted(_payload.PAYLOADS.glob("*"), key=lambda path: [int(n) for n in path.name.split(".") if n.isdecimal()])
-    for folder in kept[:-2] if method == "stowage" else [_payload.PAYLOADS / version]:
+    kept = sorted(payload.PAYLOADS.glob("*"), key=lambda path: [int(n) for n in path.name.split(".") if n.isdecimal()])
+    for folder in kept[:-2] if method == "stowage" else [payload.PAYLOADS / version]:
         shutil.rmtree(folder, ignore_errors=True)
-    if method != "stowage" and _payload.PAYLOADS.exists() and not any(_payload.PAYLOADS.iterdir()):
-        _payload.PAYLOADS.rmdir()
+    if method != "stowage" and payload.PAYLOADS.exists() and not any(payload.PAYLOADS.iterdir()):
+        payload.PAYLOADS.rmdir()

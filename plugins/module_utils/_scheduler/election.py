@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import posixpath
 import socket
 from typing import Any, Iterator, NamedTuple, Sequence, TypedDict
 
-from .._base.files import read_text
+from .._base.files import decoded, read_text
 from .._base.flags import flag
 from .._base.system import poll
 from .._kube.api import Api
 from .._kube.lock import seconds_left
-from .._kube.workloads import UNFINISHED
+from .._kube.objects import MIRROR, UNFINISHED, KubeObject, is_mirror, pod_name
 from . import process as scheduler
 
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
 _KIND = "KubeSchedulerConfiguration"
-_MIRROR = "kubernetes.io/config.mirror"
 #: A lease lasts 15 s, and the others then ask for it every 2 s.
 HANDOVER_SECONDS = 20
 
@@ -27,7 +25,7 @@ class Lease(NamedTuple):
     namespace: str
     name: str
 
-    def get(self, api: Api) -> dict[str, Any] | None:
+    def get(self, api: Api) -> KubeObject | None:
         return api.get(f"/apis/coordination.k8s.io/v1/namespaces/{self.namespace}/leases/{self.name}")
 
     def holder(self, api: Api) -> str:
@@ -63,11 +61,11 @@ def lease_of(loaded: dict[str, Any] | None) -> Lease:
     return Lease(settings.get("resourcenamespace", "kube-system"), settings.get("resourcename", "kube-scheduler"))
 
 
-def _cached(api: Api, path: str, **query: str) -> list[dict[str, Any]]:
+def _cached(api: Api, path: str, **query: str) -> list[KubeObject]:
     return api.request("GET", path, resourceVersion=0, **query).get("items") or []
 
 
-def _allows(rule: dict[str, Any], lease: Lease) -> bool:
+def _allows(rule: dict[str, list[str]], lease: Lease) -> bool:
     wanted = {"verbs": "update", "apiGroups": "coordination.k8s.io", "resources": "leases"}
     named = lease.name in (rule.get("resourceNames") or [lease.name])
     return named and all({value, "*"} & set(rule.get(key) or []) for key, value in wanted.items())
@@ -100,10 +98,10 @@ def _stored(api: Api, namespace: str, source: dict[str, Any], path: str, secrets
     key = next((item["key"] for item in source[kind].get("items") or [] if item["path"] == path), path)
     name = source[kind].get("name") or source[kind].get("secretName")
     text = ((api.get(f"/api/v1/namespaces/{namespace}/{kind.lower()}s/{name}") or {}).get("data") or {}).get(key)
-    return base64.b64decode(text).decode(errors="replace") if text and kind == "secret" else text
+    return decoded(text).decode(errors="replace") if text and kind == "secret" else text
 
 
-def _mounted_file(api: Api, pod: dict[str, Any], container: dict[str, Any], path: str, secrets: bool) -> str | None:
+def _mounted_file(api: Api, pod: KubeObject, container: dict[str, Any], path: str, secrets: bool) -> str | None:
     metadata, volumes = pod["metadata"], {volume["name"]: volume for volume in pod["spec"].get("volumes") or []}
     for mount in sorted(container.get("volumeMounts") or [], key=lambda mount: -len(mount["mountPath"])):
         relative = posixpath.relpath(path, mount["mountPath"])
@@ -111,7 +109,7 @@ def _mounted_file(api: Api, pod: dict[str, Any], container: dict[str, Any], path
             continue
         volume, inside = volumes[mount["name"]], posixpath.normpath(posixpath.join(mount.get("subPath", ""), relative))
         if "hostPath" in volume:
-            uid = metadata.get("annotations", {}).get(_MIRROR, metadata["uid"])
+            uid = metadata.get("annotations", {}).get(MIRROR, metadata["uid"])
             here = os.path.isdir(f"/var/lib/kubelet/pods/{uid}")
             return read_text(posixpath.normpath(f"{volume['hostPath']['path']}/{inside}")) if here else None
         sources = volume["projected"].get("sources") or [] if "projected" in volume else [volume]
@@ -119,9 +117,9 @@ def _mounted_file(api: Api, pod: dict[str, Any], container: dict[str, Any], path
     return None
 
 
-def _schedulers_in(api: Api, pod: dict[str, Any], permitted: bool) -> Iterator[OtherScheduler]:
+def _schedulers_in(api: Api, pod: KubeObject, permitted: bool) -> Iterator[OtherScheduler]:
     metadata, spec = pod["metadata"], pod["spec"]
-    is_ours = _MIRROR in metadata.get("annotations", {}) and metadata["name"] == f"kube-scheduler-{spec['nodeName']}"
+    is_ours = is_mirror(pod) and metadata["name"] == f"kube-scheduler-{spec['nodeName']}"
     from_node = {volume["name"] for volume in spec.get("volumes") or [] if "hostPath" in volume}
     if is_ours or metadata.get("deletionTimestamp") or not (permitted or from_node):
         return
@@ -133,7 +131,7 @@ def _schedulers_in(api: Api, pod: dict[str, Any], permitted: bool) -> Iterator[O
         if _KIND in config if config else "kube-scheduler" in map(posixpath.basename, names):
             mounts = container.get("volumeMounts") or []
             yield {
-                "pod": f"{metadata['namespace']}/{metadata['name']}",
+                "pod": pod_name(pod),
                 "node": spec.get("nodeName", ""),
                 "hostname": "" if spec.get("hostNetwork") else spec.get("hostname") or metadata["name"][:63],
                 "argv": argv,
@@ -145,7 +143,7 @@ def _schedulers_in(api: Api, pod: dict[str, Any], permitted: bool) -> Iterator[O
 
 def other_schedulers(api: Api, lease: Lease, control_plane: Sequence[str]) -> list[OtherScheduler]:
     """A rival that waits leaves no trace in the lease. So look at each pod that could have the right to take it."""
-    pods: dict[str, tuple[dict[str, Any], bool]] = {}
+    pods: dict[str, tuple[KubeObject, bool]] = {}
     for node in control_plane:
         for pod in _cached(api, "/api/v1/pods", fieldSelector=f"spec.nodeName={node},{UNFINISHED}"):
             pods[pod["metadata"]["uid"]] = pod, False

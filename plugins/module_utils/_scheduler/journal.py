@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import stat
 from pathlib import Path
-from typing import Any, Dict, TypedDict
+from typing import TypedDict, cast
 
-from .._base.files import STATE, digest, is_disk_full, load_record, overwrite, read, save_record, write
+from .._base.files import (
+    STATE,
+    decoded,
+    digest,
+    encoded,
+    is_disk_full,
+    load_record,
+    overwrite,
+    read,
+    save_record,
+    write,
+)
 from . import process as scheduler
 
-Journal = Dict[str, Any]
 FOLDER = STATE / "scheduler-backups"
 _KEPT = 5
 
@@ -23,13 +32,38 @@ class Write(TypedDict):
     wrote: list[str | None]
 
 
+class SavedFile(TypedDict):
+    content: str
+    mode: int
+    owner: list[int]
+
+
+class Journal(TypedDict, total=False):
+    """A stored one has every key, except that it may lack `writes`."""
+
+    change: str
+    #: The last run that worked on it, and the change that it takes back, if any.
+    run: str
+    restores: str | None
+    committed: bool
+    #: Each file as the change found it, and the digest of what was written.
+    before: dict[str, SavedFile | None]
+    after: dict[str, str | None]
+    writes: list[dict[str, Write]]
+    interim: str | None
+    was_up: bool
+    timeout: float
+    #: The cluster's proof when the change was made. Once that differs, the change is proved.
+    proof_before: str | None
+
+
 def _path(change: str) -> Path:
     return FOLDER / f"{change}.json"
 
 
 def every() -> list[Journal]:
     """Oldest first: the name of a change starts with its time."""
-    return [journal for journal in map(load_record, sorted(FOLDER.glob("*.json"))) if journal]
+    return [cast(Journal, journal) for journal in map(load_record, sorted(FOLDER.glob("*.json"))) if journal]
 
 
 def pending() -> Journal | None:
@@ -52,7 +86,7 @@ def commit(journal: Journal) -> None:
             discard(old)
 
 
-def snapshot(path: str) -> dict[str, Any] | None:
+def snapshot(path: str) -> SavedFile | None:
     content = read(path)
     if content is None:
         return None
@@ -64,7 +98,7 @@ def snapshot(path: str) -> dict[str, Any] | None:
     }
 
 
-def put_back(path: str, content: bytes, saved: dict[str, Any] | None) -> None:
+def put_back(path: str, content: bytes, saved: SavedFile | None) -> None:
     """A file that is there keeps its mode and owner, which no change of ours has touched."""
     gone = saved if read(path) is None else None
     try:
@@ -75,14 +109,6 @@ def put_back(path: str, content: bytes, saved: dict[str, Any] | None) -> None:
         overwrite(path, content)
 
 
-def encoded(content: bytes | None) -> str | None:
-    return None if content is None else base64.b64encode(content).decode()
-
-
-def decoded(text: str | None) -> bytes | None:
-    return None if text is None else base64.b64decode(text)
-
-
 def writes(journal: Journal) -> list[dict[str, Write]]:
     """For each run that has worked on this change, oldest first, what it did to each file."""
     if "writes" in journal or not journal["before"]:
@@ -91,7 +117,7 @@ def writes(journal: Journal) -> list[dict[str, Write]]:
     found: dict[str, Write] = {}
     for path, saved in journal["before"].items():
         now = read(path)
-        known = [journal["interim"]] if journal["interim"] and path == scheduler.MANIFEST else []
+        known: list[str | None] = [journal["interim"]] if journal["interim"] and path == scheduler.MANIFEST else []
         known += [encoded(now)] if digest(now) == journal["after"][path] else []
         found[path] = {"found": saved and saved["content"], "wrote": known}
     return [found]

@@ -6,11 +6,12 @@ import contextlib
 import re
 import secrets
 import time
-from typing import Any, Sequence, TypedDict
+from typing import Sequence, TypedDict
 
 from .._base.errors import StowageError
 from .._base.system import poll
-from .._kube.api import Api, ApiError, condition
+from .._kube.api import Api, ApiError
+from .._kube.objects import KubeObject, condition
 
 _LABEL = "stowage.kubeadm/probe"
 _LEFTOVER_SECONDS = 600
@@ -23,7 +24,7 @@ class Answer(TypedDict):
     no_room: bool
 
 
-def pod(profile: str, run: str) -> dict[str, Any]:
+def pod(profile: str, run: str) -> KubeObject:
     """A pod that passes the restricted Pod Security level, fits on any node, and never pulls or runs anything."""
     container = {
         "name": "probe",
@@ -59,7 +60,7 @@ def create(api: Api, namespace: str, profile: str, run: str) -> str:
     while True:
         try:
             api.create(f"/api/v1/namespaces/{namespace}/pods", body)
-            return str(body["metadata"]["name"])
+            return body["metadata"]["name"]
         except ApiError as error:
             if "must specify" in str(error) and "resources" not in container:  # A quota wants figures.
                 container["resources"] = dict.fromkeys(("requests", "limits"), {"cpu": "1m", "memory": "16Mi"})  # noqa: RUF024
@@ -72,7 +73,7 @@ def create(api: Api, namespace: str, profile: str, run: str) -> str:
                 ) from error
 
 
-def verdict(found: dict[str, Any] | None) -> tuple[bool, str]:
+def verdict(found: KubeObject | None) -> tuple[bool, str]:
     """Whether the pod shows that its profile is served, and in what way."""
     if found is None:
         return False, "its probe pod was deleted by somebody else"

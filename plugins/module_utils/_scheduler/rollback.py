@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._base.errors import StowageError
-from .._base.files import is_disk_full, read
-from . import journal as _journal
+from .._base.files import decoded, is_disk_full, read
+from . import journal as journals
 from . import process as scheduler
-from .journal import Journal, Write, decoded
+from .journal import Journal, Write
 from .restart import EditedError, swap_manifest, wait_until_serving
 from .revert import revert
 
@@ -28,7 +28,7 @@ class Rollback(NamedTuple):
 
 
 def _versions(write: Write) -> list[bytes | None]:
-    return [decoded(write["found"]), *map(decoded, write["wrote"])]
+    return [decoded(text) for text in (write["found"], *write["wrote"])]
 
 
 def _without(write: Write, current: bytes | None) -> bytes | None:
@@ -46,7 +46,7 @@ def _without(write: Write, current: bytes | None) -> bytes | None:
 
 def plan_rollback(journal: Journal) -> Rollback:
     """Runs are taken back newest first, as far as that goes: a manifest and its file must stay in step."""
-    runs, files = _journal.writes(journal), {path: read(path) for path in journal["before"]}
+    runs, files = journals.writes(journal), {path: read(path) for path in journal["before"]}
     latest = {path: write for run in runs for path, write in run.items()}
     edited = [path for path, write in latest.items() if files[path] not in _versions(write)]
     for run in reversed(runs):
@@ -67,7 +67,7 @@ def plan_rollback(journal: Journal) -> Rollback:
 
 def _put_manifest_back(journal: Journal, content: bytes, edited: bool) -> set[int]:
     def write_final() -> None:
-        _journal.put_back(scheduler.MANIFEST, content, journal["before"][scheduler.MANIFEST])
+        journals.put_back(scheduler.MANIFEST, content, journal["before"][scheduler.MANIFEST])
 
     try:  # The interim manifest lacks their edit, and must not be the only one even for a moment.
         return swap_manifest(None if edited else decoded(journal["interim"]), write_final)
@@ -86,7 +86,7 @@ def roll_back(journal: Journal) -> None:
         if content is not None and content != read(path):
             if process and scheduler.MANIFEST in journal["before"] and os.path.exists(path):
                 runs_our_file |= process.started > os.stat(path).st_ctime or path in plan.edited
-            _journal.put_back(path, content, journal["before"][path])
+            journals.put_back(path, content, journal["before"][path])
     stale = None
     if manifest and manifest != read(scheduler.MANIFEST):
         try:
@@ -101,7 +101,7 @@ def roll_back(journal: Journal) -> None:
     for path in (path for path, content in plan.files.items() if content is None):
         Path(path).unlink(missing_ok=True)  # Only now: the manifest that was just replaced mounted it.
     if not plan.conflicts:
-        _journal.discard(journal)
+        journals.discard(journal)
     if stale is not None and journal["was_up"]:
         try:
             wait_until_serving(stale, None, max(journal["timeout"], 90))

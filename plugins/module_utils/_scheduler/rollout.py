@@ -4,83 +4,105 @@ from __future__ import annotations
 
 import socket
 import time
-from typing import Any
+from typing import TypedDict
 
 from .._base.gate import reads, writes
-from .._kube import lock as _lock
-from .._kube import placement as _placement
-from .._kube import record as _record
-from .._kube import workloads as _workloads
-from .._kube.api import Api, is_ready
-from . import election as _election
-from . import probe as _probe
+from .._kube import lock, workloads
+from .._kube.api import NODES, Api
+from .._kube.lock import Holder
+from .._kube.objects import UNFINISHED, is_ready
+from .._kube.placement import Placement, summarize
+from .._kube.record import RolloutRecord, proof, save_rollout, swap_cluster_configuration
+from .._kube.workloads import Tally
+from . import probe
 from . import process as scheduler
+from .election import Lease
+
+
+class Probed(TypedDict):
+    answers: dict[str, probe.Answer]
+    #: That of the scheduler's lease, who must have given them.
+    holder: str
+
+
+class LeaderLog(TypedDict):
+    holder: str
+    log: str
+
+
+class _PodAudit(TypedDict):
+    waiting: dict[str, Tally]
+    unschedulable: dict[str, Tally]
+    #: Nodes.
+    not_ready: list[str]
+
+
+class PodAudit(_PodAudit, total=False):
+    placement: Placement
 
 
 @reads
-def rehearse(removed: list[str], namespace: str, old: str, new: str) -> dict[str, dict[str, Any]]:
+def rehearse(removed: list[str], namespace: str, old: str, new: str) -> dict[str, Tally]:
     """Try the last steps as dry runs, so that a refusal comes before any change. Return the users of REMOVED."""
     api = Api(dry_run=True)
-    _probe.create(api, namespace, "default-scheduler", "dry-run")
+    probe.create(api, namespace, "default-scheduler", "dry-run")
     if old != new:
-        _record.swap_cluster_configuration(api, old, new)
-    return _workloads.naming(api, removed)
+        swap_cluster_configuration(api, old, new)
+    return workloads.naming(api, removed)
 
 
 @writes
-def prove(me: dict[str, Any], namespace: str, profiles: list[str], timeout: float, lease: list[str]) -> dict[str, Any]:
-    """The probes' `answers`, and the `holder` of the lease, who must have given them."""
+def prove(me: Holder, namespace: str, profiles: list[str], timeout: float, lease: list[str]) -> Probed:
     api = Api()
-    with _lock.renewed(me):
-        answers = _probe.prove(api, namespace, profiles, me["id"], timeout)
-        return {"answers": answers, "holder": _election.Lease(*lease).holder(api)}
+    with lock.renewed(me):
+        answers = probe.prove(api, namespace, profiles, me["id"], timeout)
+        return {"answers": answers, "holder": Lease(*lease).holder(api)}
 
 
 @writes
-def persist(me: dict[str, Any], record: dict[str, Any], old: str, new: str) -> str | None:
+def persist(me: Holder, record: RolloutRecord, old: str, new: str) -> str | None:
     """Record the proof, then change kubeadm-config. Return its text instead if somebody else has changed it.
 
     In this order, kubeadm-config never names a file that a node's guard might yet remove.
     """
     api = Api()
-    _lock.confirm(api, me)
+    lock.confirm(api, me)
     if old != new:
-        _record.save(api, {**record, "persisted": False})
-        theirs = _record.swap_cluster_configuration(api, old, new)
+        save_rollout(api, {**record, "persisted": False})
+        theirs = swap_cluster_configuration(api, old, new)
         if theirs is not None:
             return theirs
-    _record.save(api, record)
+    save_rollout(api, record)
     return None
 
 
 @writes
-def retract(me: dict[str, Any], record: dict[str, Any] | None, old: str, new: str) -> str | None:
+def retract(me: Holder, record: RolloutRecord | None, old: str, new: str) -> str | None:
     """Take back whatever PERSIST did. Return kubeadm-config's text instead if somebody else has changed it."""
     api = Api(patience=5)
-    if _record.proof(api) == me["id"]:
-        theirs = _record.swap_cluster_configuration(api, new, old) if old != new else None
+    if proof(api) == me["id"]:
+        theirs = swap_cluster_configuration(api, new, old) if old != new else None
         if theirs is not None:
             return theirs
-        _record.save(api, record)
+        save_rollout(api, record)
     return None
 
 
 @reads
-def leader_log(lease: list[str]) -> dict[str, str]:
+def leader_log(lease: list[str]) -> LeaderLog:
     """Who holds the lease, and what this node's scheduler has logged lately, if it leads or nobody does."""
-    holder = _election.Lease(*lease).holder(Api(patience=3))
+    holder = Lease(*lease).holder(Api(patience=3))
     is_another = holder and holder.rpartition("_")[0] != socket.gethostname()
     return {"holder": holder, "log": "" if is_another else scheduler.last_words(scheduler.logs(time.time() - 600))}
 
 
 @reads
-def audit(placement: bool) -> dict[str, Any]:
+def audit(placement: bool) -> PodAudit:
     api = Api()
-    found: dict[str, Any] = {
-        **_workloads.waiting(api),
-        "not_ready": [node["metadata"]["name"] for node in api.items("/api/v1/nodes") if not is_ready(node)],
-    }
+    waiting, unschedulable = workloads.waiting(api)
+    not_ready = [node["metadata"]["name"] for node in api.items(NODES) if not is_ready(node)]
+    found: PodAudit = {"waiting": waiting, "unschedulable": unschedulable, "not_ready": not_ready}
     if placement:
-        pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName!=,{_workloads.UNFINISHED}")
-        found["placement"] = _placement.summarize(api.items("/api/v1/nodes"), pods)
+        pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName!=,{UNFINISHED}")
+        found["placement"] = summarize(api.items(NODES), pods)
     return found

@@ -2,56 +2,107 @@
 
 from __future__ import annotations
 
-import base64
 import glob
 import os
-import re
 import socket
-from typing import Any
+from typing import Any, Literal, TypedDict, final
 
 from .._base.errors import StowageError
-from .._base.files import exclusive, read, read_text
+from .._base.files import decoded, encoded, exclusive, read, read_text
 from .._base.gate import locks, reads
 from .._base.system import attempt
-from .._kube import lock as _lock
-from .._kube import record as _record
-from .._kube import workloads as _workloads
-from .._kube.api import ADMIN_CONF, CONTROL_PLANE_LABEL, KUBELET_CONF, SYSTEM, Api, ApiError, credentials, is_ready, pem
-from . import election as _election
-from . import journal as _journal
+from .._kube import lock
+from .._kube.api import ADMIN_CONF, KUBELET_CONF, NODES, SYSTEM, Api, ApiError, certificate_in, first_certificate
+from .._kube.lock import Holder
+from .._kube.objects import CONTROL_PLANE_LABEL, by_name, is_mirror, is_ready
+from .._kube.record import RolloutRecord, cluster_configuration, load_rollout, proof
+from .._kube.workloads import live_leases
+from . import journal as journals
 from . import process as scheduler
-
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.S)
-
-
-def _first_certificate(content: bytes | None) -> str | None:
-    """Only the public part: the kubelet keeps its key in the same file."""
-    found = _CERTIFICATE.search((content or b"").decode(errors="replace"))
-    return found.group() if found else None
+from .election import Election, election
 
 
-def certificate_in(kubeconfig: str, name: str = "client-certificate") -> str | None:
-    try:
-        return _first_certificate(pem(credentials(kubeconfig), name))
-    except StowageError:
-        return None
+class FileContent(TypedDict):
+    #: In base64.
+    content: str
+    changed_at: float
+
+
+class RunningScheduler(TypedDict):
+    argv: list[str]
+    started: float
+    healthy: bool
+    #: Its configuration, with keys in lower case. This and the profiles are None if it will not say.
+    loaded: dict[str, Any] | None
+    profiles: list[str] | None
+    version: str
+
+
+class ClusterFacts(TypedDict):
+    #: By control-plane node.
+    ready: dict[str, bool]
+    version: str
+    #: kubeadm's ClusterConfiguration.
+    configuration: str | None
+    record: RolloutRecord | None
+    lock: Holder | None
+    leases: dict[str, str]
+    election: Election
+
+
+class _Survey(TypedDict):
+    kubeadm: Literal[True]
+    hostname: str
+    authority: str | None
+    certificates: dict[str, str]
+    kubelet_certificate: str | None
+    kubelet_state: str
+    kubespray: bool
+    files: dict[str, FileContent | None]
+    other_manifests: list[str]
+    process: RunningScheduler | None
+    log: str
+    #: The change that is neither proved nor undone, and the cluster's proof when it was made.
+    pending: str | None
+    proof_before: str | None
+    backups: dict[str, journals.Journal]
+
+
+@final
+class Survey(_Survey, total=False):
+    #: It has one of these two.
+    cluster: ClusterFacts
+    api_error: str
+    #: The controller adds it: whether the process runs another configuration than that on disk.
+    stale: bool
+
+
+@final
+class NotKubeadm(TypedDict):
+    kubeadm: Literal[False]
+    kubelet: bool
+
+
+@final
+class Held(TypedDict):
+    held_by: Holder
 
 
 def _certificates() -> dict[str, str]:
     found = {path: certificate_in(path) for path in glob.glob("/etc/kubernetes/*.conf") if "bootstrap" not in path}
     for path in glob.glob("/etc/kubernetes/pki/*.crt") + glob.glob("/etc/kubernetes/pki/etcd/*.crt"):
-        found[path] = _first_certificate(read(path))
+        found[path] = first_certificate(read(path))
     return {path: text for path, text in found.items() if text}
 
 
 @reads
-def files(paths: list[str]) -> dict[str, dict[str, Any] | None]:
-    found: dict[str, dict[str, Any] | None] = {}
+def files(paths: list[str]) -> dict[str, FileContent | None]:
+    found: dict[str, FileContent | None] = {}
     for path in paths:
         content = read(path)
         found[path] = None
         if content is not None:
-            found[path] = {"content": base64.b64encode(content).decode(), "changed_at": os.stat(path).st_ctime}
+            found[path] = {"content": encoded(content), "changed_at": os.stat(path).st_ctime}
         elif os.path.isdir(path):
             raise StowageError(f"{path} is a folder, where the scheduler's file belongs. Remove it, and run again")
     return found
@@ -68,7 +119,7 @@ def is_kubespray() -> bool:
     return os.path.exists("/etc/kubernetes/kubelet.env") or os.path.exists("/etc/kubernetes/kubescheduler-config.yaml")
 
 
-def _process() -> dict[str, Any] | None:
+def _process() -> RunningScheduler | None:
     process = scheduler.find()
     if not process:
         return None
@@ -83,34 +134,32 @@ def _process() -> dict[str, Any] | None:
     }
 
 
-def _cluster(api: Api) -> dict[str, Any]:
-    nodes = {node["metadata"]["name"]: node for node in api.items("/api/v1/nodes", labelSelector=CONTROL_PLANE_LABEL)}
+def _cluster(api: Api) -> ClusterFacts:
+    nodes = by_name(api.items(NODES, labelSelector=CONTROL_PLANE_LABEL))
     for pod in api.items(f"{SYSTEM}/pods", labelSelector="component=kube-scheduler,tier=control-plane"):
         name = pod["spec"].get("nodeName")
-        if name not in nodes and "kubernetes.io/config.mirror" in pod["metadata"].get("annotations", {}):
-            node = api.get(f"/api/v1/nodes/{name}")
-            if node:
-                nodes[name] = node
+        if name and name not in nodes and is_mirror(pod) and (node := api.get(f"{NODES}/{name}")):
+            nodes[name] = node
     return {
         "ready": {name: is_ready(node) for name, node in nodes.items()},
         "version": api.request("GET", "/version")["gitVersion"],
-        "configuration": _record.cluster_configuration(api),
-        "record": _record.load(api),
-        "lock": _lock.holder(api),
-        "leases": _workloads.live_leases(api),
-        "election": _election.election(api, list(nodes)),
+        "configuration": cluster_configuration(api),
+        "record": load_rollout(api),
+        "lock": lock.holder(api),
+        "leases": live_leases(api),
+        "election": election(api, list(nodes)),
     }
 
 
 @reads
-def survey(paths: list[str], backups: bool) -> dict[str, Any]:
+def survey(paths: list[str], backups: bool) -> Survey | NotKubeadm:
     if not os.path.exists(ADMIN_CONF):
         return {
             "kubeadm": False,
             "kubelet": any(map(os.path.isdir, ("/var/lib/kubelet", "/var/lib/rancher", "/var/lib/k0s"))),
         }
-    others, pending = _other_manifests(), _journal.pending()
-    facts = {
+    others, pending = _other_manifests(), journals.pending()
+    facts: Survey = {
         "kubeadm": True,
         "hostname": socket.gethostname(),
         "authority": certificate_in(ADMIN_CONF, "certificate-authority"),
@@ -122,9 +171,9 @@ def survey(paths: list[str], backups: bool) -> dict[str, Any]:
         "other_manifests": others,
         "process": _process(),
         "log": scheduler.last_words(scheduler.logs()),
-        "pending": pending and pending["change"],
-        "proof_before": pending and pending["proof_before"],
-        "backups": {journal["change"]: journal for journal in _journal.every()} if backups else {},
+        "pending": pending["change"] if pending else None,
+        "proof_before": pending["proof_before"] if pending else None,
+        "backups": {journal["change"]: journal for journal in journals.every()} if backups else {},
     }
     try:
         facts["cluster"] = _cluster(Api(patience=10))
@@ -134,20 +183,20 @@ def survey(paths: list[str], backups: bool) -> dict[str, Any]:
 
 
 @locks
-def lock_and_survey(paths: list[str], backups: bool, me: dict[str, Any], dead: str | None) -> dict[str, Any]:
+def lock_and_survey(paths: list[str], backups: bool, me: Holder, dead: str | None) -> Survey | NotKubeadm | Held:
     """Take the cluster's lock and let a change that is under way here end, so that the facts stay true."""
     if not os.path.exists(ADMIN_CONF):
         return survey(paths, backups)
     try:
-        _lock.acquire(Api(patience=10), me, dead)
-    except _lock.HeldError as held:
+        lock.acquire(Api(patience=10), me, dead)
+    except lock.HeldError as held:
         return {"held_by": held.holder}
     except ApiError as error:
-        return {"error": f"cannot take the cluster's lock: {error}"}
-    with _lock.renewed(me), exclusive("scheduler"):
-        pending = _journal.pending()
-        if pending and _record.proof(Api()) != pending["proof_before"]:
-            _journal.commit(pending)  # Its run proved it, and died before it could say so here.
+        raise StowageError(f"cannot take the cluster's lock: {error}") from error
+    with lock.renewed(me), exclusive("scheduler"):
+        pending = journals.pending()
+        if pending and proof(Api()) != pending["proof_before"]:
+            journals.commit(pending)  # Its run proved it, and died before it could say so here.
         return survey(paths, backups)
 
 
@@ -157,5 +206,5 @@ def defaulted(content: str) -> str | None:
     process = scheduler.find()
     if not process:
         return None
-    accepted, text = scheduler.dry_run(process, process.argv[1:], base64.b64decode(content))
+    accepted, text = scheduler.dry_run(process, process.argv[1:], decoded(content))
     return text if accepted else None

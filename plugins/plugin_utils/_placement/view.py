@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from ...module_utils._kube.placement import NodeLoad, Placement, SingleNodeWorkload, Usage
+from .._text.table import table
 
 _BAR_WIDTH = 20
 _GIB = 2**30
 
 
-def render(summary: Mapping[str, Any]) -> list[str]:
+def render(summary: Placement) -> list[str]:
     if not summary["nodes"]:
         return ["The cluster has no nodes."]
     return [*_table(summary["nodes"]), "", *_counts(summary), *_single_node(summary["single_node_workloads"])]
 
 
-def _table(nodes: list[Mapping[str, Any]]) -> list[str]:
-    rows = [("Node", "CPU requested", "Memory requested (GiB)", "Pods", "")]
-    rows += [
-        (n["name"], _bar(n["cpu_millicores"], 1000), _bar(n["memory_bytes"], _GIB), str(n["pods"]), _remark(n))
+def _table(nodes: list[NodeLoad]) -> list[str]:
+    rows = [
+        (n["name"], _bar(n["cpu_millicores"], 1000), _bar(n["memory_bytes"], _GIB), n["pods"], _remark(n))
         for n in nodes
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return table(("Node", "CPU requested", "Memory requested (GiB)", "Pods", ""), rows)
 
 
-def _bar(resource: Mapping[str, int], unit: int) -> str:
+def _bar(resource: Usage, unit: int) -> str:
     requested, allocatable = resource["requested"], resource["allocatable"]
     if not allocatable:
         return "none allocatable"
@@ -35,7 +33,7 @@ def _bar(resource: Mapping[str, int], unit: int) -> str:
     return f"[{'#' * filled:.<{_BAR_WIDTH}}] {share:4.0%} {requested / unit:.1f}/{allocatable / unit:.1f}"
 
 
-def _remark(node: Mapping[str, Any]) -> str:
+def _remark(node: NodeLoad) -> str:
     is_worker = not node["control_plane_only"]
     remarks = {
         "control plane": not is_worker,
@@ -46,7 +44,7 @@ def _remark(node: Mapping[str, Any]) -> str:
     return ", ".join(remark for remark, applies in remarks.items() if applies)
 
 
-def _counts(summary: Mapping[str, Any]) -> list[str]:
+def _counts(summary: Placement) -> list[str]:
     used, fewest, pending = summary["nodes_in_use"], summary["fewest_nodes"], summary["pending_pods"]
     lines = [f"Nodes in use: {used} of {summary['workload_nodes']}. The fewest that could hold the requests: {fewest}."]
     if fewest < used:
@@ -56,7 +54,7 @@ def _counts(summary: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def _single_node(workloads: list[Mapping[str, Any]]) -> list[str]:
+def _single_node(workloads: list[SingleNodeWorkload]) -> list[str]:
     if not workloads:
         return ["No workload has all its replicas on one node."]
     return [

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from ...module_utils._base.errors import StowageError
+from ...module_utils._kube.services import Service, ServicePort
 from .._text.names import near_matches
 
 
@@ -28,14 +28,14 @@ class Row:
     def service(self) -> str:
         return f"{self.namespace}/{self.name}"
 
-    def to_data(self) -> dict[str, Any]:
+    def to_data(self) -> dict[str, str | int | None]:
         return {key: value for key, value in dataclasses.asdict(self).items() if key not in ("backends", "scheme")}
 
 
-def _scheme(port: Mapping[str, Any]) -> str:
+def _scheme(port: ServicePort) -> str:
     if port["protocol"] != "TCP":
-        return str(port["protocol"]).lower()
-    hints = {str(port.get("appProtocol")).lower(), *str(port.get("name", "")).split("-")}
+        return port["protocol"].lower()
+    hints = {str(port.get("appProtocol")).lower(), *port.get("name", "").split("-")}
     return "https" if "https" in hints or (port["port"] in (443, 8443) and "http" not in hints) else "http"
 
 
@@ -43,7 +43,7 @@ def _joined(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def rows(services: Sequence[Mapping[str, Any]], nodes: Mapping[str, Mapping[str, str]]) -> Iterator[Row]:
+def rows(services: Sequence[Service], nodes: Mapping[str, Mapping[str, str]]) -> Iterator[Row]:
     for service in services:
         names = (service["namespace"], service["name"], service["type"])
         if not service["ports"]:
@@ -61,11 +61,10 @@ def rows(services: Sequence[Mapping[str, Any]], nodes: Mapping[str, Mapping[str,
             row.backends = [_joined(address, port["port"]) for address in service["addresses"] if address]
             if not row.backends and port.get("nodePort"):
                 row.backends = [_joined(host, port["nodePort"]) for host in hosts]
-                row.note = (
-                    "no load balancer address yet" * (service["type"] == "LoadBalancer")
-                    if hosts
-                    else "no node runs a ready pod of it"
-                )
+                if not hosts:
+                    row.note = "no node runs a ready pod of it"
+                elif service["type"] == "LoadBalancer":
+                    row.note = "no load balancer address yet"
             if row.backends:
                 row.url = f"{row.scheme}://{row.backends[0]}"
             else:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...module_utils._base.errors import StowageError
 from ...module_utils._base.files import FORMAT_VERSION, write
-from ...module_utils._base.system import hide_url_secrets
+from ...module_utils._base.redact import hide_url_secrets
 from .state import RunState
 from .target import Target
 

@@ -13,7 +13,7 @@ from ansible.utils.display import Display
 
 from ...module_utils._base.errors import StowageError
 from ...module_utils._base.gate import dry_run
-from ...module_utils._base.system import hide_url_secrets
+from ...module_utils._base.redact import hide_url_secrets
 from .remote import Remote
 from .report import Report
 from .state import RunState

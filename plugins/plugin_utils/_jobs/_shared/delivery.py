@@ -22,5 +22,8 @@ def deliver(steps: Steps, supply: Source, version: Version, architecture: str, n
     payload, files = supply.payload(version, architecture), {}
     for name in names:
         with open(payload[name], "rb") as handle:
-            files[name] = [steps.remote.upload(payload[name]), hashlib.file_digest(handle, "sha256").hexdigest()]
+            files[name] = {
+                "path": steps.remote.upload(payload[name]),
+                "sha256": hashlib.file_digest(handle, "sha256").hexdigest(),
+            }
     steps.call("receive", module="_cluster", version=str(version), files=files, deadline=600)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from ....module_utils._base.files import digest
-from ....module_utils._scheduler.journal import encoded
+from ....module_utils._base.files import digest, encoded
 from ....module_utils._scheduler.process import MANIFEST
 from ..._cluster.view import elections
 from .plan import NodePlan, Plan

@@ -12,7 +12,15 @@ from ..._paths import MODULE_UTILS
 
 _AGENT_HOME = "/usr/local/lib/stowage"
 _AGENT_CONFIG = "/etc/stowage/agent.json"
-_AGENT_NEEDS = ("_base/errors.py", "_base/files.py", "_base/gate.py", "_base/system.py", "_kube/api.py")
+_AGENT_NEEDS = (
+    "_base/errors.py",
+    "_base/files.py",
+    "_base/gate.py",
+    "_base/redact.py",
+    "_base/system.py",
+    "_kube/api.py",
+    "_kube/objects.py",
+)
 _UNITS = "/etc/systemd/system"
 RESOLV_CONF = "/etc/stowage/resolv.conf"
 MODULES = ("overlay", "br_netfilter", "vxlan", "nf_conntrack")

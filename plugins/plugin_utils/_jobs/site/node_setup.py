@@ -163,7 +163,10 @@ def node_setup(host: Host, cluster: Cluster, variables: Variables) -> dict[str, 
         "cni_package": distribution.cni_package,
         "cni_folder": distribution.cni_folder,
         "environment": environment,
-        "files": {path: [encoded(file.content), file.mode, file.service] for path, file in files.items()},
+        "files": {
+            path: {"content": encoded(file.content), "mode": file.mode, "service": file.service}
+            for path, file in files.items()
+        },
         # A container's kernel and swap are its host's.
         "modules": [] if in_container else list(node_files.MODULES),
         "sysctls": {} if in_container else node_files.SYSCTLS,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from ....module_utils._base.system import HIDDEN, hide_url_secrets, shown_url
+from ....module_utils._base.redact import HIDDEN, hide_url_secrets, shown_url
 
 _CONTEXT = 3
 _KEY = r"""(?<!\.)keyData\\?["']?[ \t]*:"""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ....module_utils._base.system import shown_url
+from ....module_utils._base.redact import shown_url
 from . import schema
 from .context import Context, Data
 from .document import whole_if_possible

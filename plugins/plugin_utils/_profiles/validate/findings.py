@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TypeAlias
 
-from ....module_utils._base.system import hide_url_secrets, shown_url
+from ....module_utils._base.redact import hide_url_secrets, shown_url
 from .schema import TLS_CONFIG
 
 Path: TypeAlias = tuple[str | int, ...]

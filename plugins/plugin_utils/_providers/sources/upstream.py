@@ -17,7 +17,7 @@ from ansible.module_utils.urls import ConnectionError as UrlsError
 from ansible.module_utils.urls import open_url
 
 from ....module_utils._base.errors import StowageError
-from ....module_utils._base.system import HIDDEN, shown_url
+from ....module_utils._base.redact import HIDDEN, shown_url
 from ..._version import Version
 from ..cache import cached
 

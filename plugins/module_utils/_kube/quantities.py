@@ -1,4 +1,4 @@
-"""What a pod takes from a node, counted as kube-scheduler counts it. Amounts are in thousandths of their unit."""
+"""Quantities, in thousandths of their unit, and what a pod takes from a node as kube-scheduler counts it."""
 
 from __future__ import annotations
 
@@ -10,18 +10,19 @@ from fractions import Fraction
 from typing import Any, Mapping
 
 from .._base.errors import StowageError
+from .objects import KubeObject
 
 _SCALES = {suffix: Fraction(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)}
 _SCALES.update({f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", 1)})
 _QUANTITY = re.compile(r"(\+?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)([A-Za-z]*)")
 
 
-def amounts(resources: Mapping[str, Any] | None) -> Counter[str]:
+def amounts(resources: Mapping[str, str | float] | None) -> Counter[str]:
     """Read a list of resources, such as a node's allocatable."""
-    return Counter({name: _thousandths(str(quantity)) for name, quantity in (resources or {}).items()})
+    return Counter({name: thousandths(str(quantity)) for name, quantity in (resources or {}).items()})
 
 
-def pod_requests(pod: Mapping[str, Any]) -> Counter[str]:
+def pod_requests(pod: KubeObject) -> Counter[str]:
     spec, status = pod["spec"], pod.get("status") or {}
     statuses = [*(status.get("containerStatuses") or ()), *(status.get("initContainerStatuses") or ())]
     status_by_name = {entry["name"]: entry for entry in statuses}
@@ -57,7 +58,7 @@ def _requests(holder: Mapping[str, Any]) -> Counter[str]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _thousandths(quantity: str) -> int:
+def thousandths(quantity: str) -> int:
     found = _QUANTITY.fullmatch(quantity)
     if not found or found[2] not in _SCALES:
         raise StowageError(f"{quantity!r} is not a Kubernetes quantity, such as 500m or 2Gi.")

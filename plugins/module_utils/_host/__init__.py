@@ -1,0 +1,1 @@
+"""Making a host a node of a kubeadm cluster."""

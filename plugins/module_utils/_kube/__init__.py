@@ -1,0 +1,1 @@
+"""The cluster, as a node sees it through the API server and etcd."""

@@ -1,0 +1,1 @@
+"""Upgrading, removing and resetting nodes."""

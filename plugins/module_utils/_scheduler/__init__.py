@@ -1,0 +1,1 @@
+"""Surveying, changing and proving the scheduler of a control-plane node."""

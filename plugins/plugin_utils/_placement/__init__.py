@@ -1,0 +1,1 @@
+"""Where a cluster's pods are, shown to people."""
