@@ -1,8 +1,8 @@
 ---
 argument_specs:
   main:
-    short_description: Judge a scheduler configuration file
-    description: Judges a file as kube-scheduler of C(kube_version) would, with no cluster.
+    short_description: Validate a scheduler configuration file
+    description: Checks a file as the kube-scheduler of C(kube_version) would, with no cluster.
     author: The Stowage maintainers
     examples: |
       - name: Check a file before it goes to a cluster

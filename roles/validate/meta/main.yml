@@ -1,5 +1,5 @@
 ---
 galaxy_info:
   standalone: false
-  description: Judge a scheduler configuration file
+  description: Validate a scheduler configuration file
 dependencies: []
