@@ -38,7 +38,7 @@ test-all: test
 	pytest -v --durations=10 -m long tests/binary tests/cluster
 
 bench: .venv/development
-	PYTHONPATH=collections python -m bench.speed $(ARGS)
+	PYTHONPATH=collections:tests python -m bench.speed $(ARGS)
 
 bench-placement: .venv/development
 	PYTHONPATH=collections python -m bench.placement $(ARGS)

@@ -38,7 +38,7 @@ def _timed(work: Callable[[], object]) -> float:
     return time.monotonic() - began
 
 
-def _new_profile() -> list[dict[str, object]]:
+def _new_profile() -> list[object]:
     return [{"schedulerName": "other", "percentageOfNodesToScore": next(_changes)}]
 
 

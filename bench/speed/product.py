@@ -12,14 +12,14 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.api import Api
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.lock import LEASES
+from support.hosts import each
+from support.kube import inside
+from support.runner import ROOT
 
-from .baseline import docker
-
-ROOT = Path(__file__).resolve().parents[2]
 NAME = "bench"
 _PODS = "/api/v1/namespaces/default/pods"
 _ROOM = {"cpu": "64", "memory": "256Gi", "pods": "2000"}
@@ -31,7 +31,7 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def _pod(name: str, **spec: object) -> dict[str, Any]:
+def _pod(name: str, **spec: object) -> object:
     container = {"name": "app", "image": "app", "resources": {"requests": {"cpu": "10m", "memory": "16Mi"}}}
     return {
         "metadata": {"name": name},
@@ -84,7 +84,7 @@ class Product:
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(self.play, playbook, *options, **variables)
             while not running.done():
-                said = docker("exec", f"{NAME}-cp-1", "sh", "-c", script, check=False)
+                said = inside(f"{NAME}-cp-1", "sh", "-c", script, check=False)
                 peak = max([peak, *map(int, said.split()[1::3])])
             running.result()
         return peak / 1024
@@ -132,8 +132,7 @@ class Product:
                 for index in range(pods_each):
                     api.create(_PODS, _pod(f"p-{number}-{index}", nodeName=f"paper-{number}"))
 
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(fill, (numbers[offset::8] for offset in range(8))))
+        each(fill, (numbers[offset::8] for offset in range(8)))
 
     def inventory(self, workers: int) -> str:
         """Any attempt to reach one of its workers fails the run."""

@@ -8,8 +8,9 @@
         argv:
           - "{{ ansible_playbook_python }}"
           - -m
-          - support.{{ lookup('env', 'MOLECULE_SCENARIO_NAME') }}_lab
+          - support.scenario
           - destroy
+          - "{{ lookup('env', 'MOLECULE_SCENARIO_NAME') }}"
       environment:
         PYTHONPATH: "{{ playbook_dir }}/../../collections:{{ playbook_dir }}/../../tests"
       changed_when: true

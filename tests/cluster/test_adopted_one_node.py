@@ -28,8 +28,8 @@ def built():
 
 @pytest.fixture
 def dead_extender(tmp_path):
-    (tmp_path / "wish.yaml").write_text(DEAD_EXTENDER)
-    return str(tmp_path / "wish.yaml")
+    (tmp_path / "desired.yaml").write_text(DEAD_EXTENDER)
+    return str(tmp_path / "desired.yaml")
 
 
 def test_a_scheduler_that_stays_up_but_serves_nothing_is_taken_back(cluster, dead_extender):
@@ -95,8 +95,8 @@ def test_a_refused_configmap_patch_takes_the_node_back(cluster):
 def test_what_only_the_nodes_own_scheduler_can_know_is_refused_before_any_change(cluster, tmp_path):
     before, pids = cluster.snapshot(), cluster.pids()
     extender = {"urlPrefix": "https://127.0.0.1:1/", "enableHTTPS": True, "tlsConfig": {"caFile": "/absent.crt"}}
-    (tmp_path / "wish.yaml").write_text(config_text(extenders=[extender]))
-    error = refused("scheduler", cluster.inventory, scheduler_config_file=str(tmp_path / "wish.yaml")).error
+    (tmp_path / "desired.yaml").write_text(config_text(extenders=[extender]))
+    error = refused("scheduler", cluster.inventory, scheduler_config_file=str(tmp_path / "desired.yaml")).error
     assert "its own kube-scheduler rejects the configuration" in error
     assert "/absent.crt" in error
     assert (cluster.snapshot(), cluster.pids()) == (before, pids)
@@ -276,8 +276,8 @@ def test_each_play_audits_its_own_cluster(cluster, tmp_path):
 
 def test_a_dry_run_that_fails_gives_no_digest_and_shows_no_secret(cluster, tmp_path):
     extender = {"urlPrefix": "https://hunter2@127.0.0.1:1/?token=hunter2", "tlsConfig": {"caFile": "/absent.crt"}}
-    (tmp_path / "wish.yaml").write_text(config_text(extenders=[{**extender, "enableHTTPS": True}]))
-    for variables in ({"scheduler_config_file": str(tmp_path / "wish.yaml")}, {"scheduler_plan_digest": "0"}):
+    (tmp_path / "desired.yaml").write_text(config_text(extenders=[{**extender, "enableHTTPS": True}]))
+    for variables in ({"scheduler_config_file": str(tmp_path / "desired.yaml")}, {"scheduler_plan_digest": "0"}):
         run = refused("scheduler", cluster.inventory, options="--check --diff", **variables)
         assert "sha256:" not in run.output + json.dumps(run.report)
         assert "hunter2" not in run.events

@@ -102,11 +102,11 @@ def test_a_failing_node_takes_every_node_back(cluster, tmp_path):
     cluster.wait_for_schedulers()
     leader, before = eventually(cluster.kube.leader), cluster.snapshot()
     extender = {"urlPrefix": "https://127.0.0.1:1/", "enableHTTPS": True, "tlsConfig": {"caFile": "/conf/ca.crt"}}
-    wish = tmp_path / "wish.yaml"
-    wish.write_text(config_text({"schedulerName": "new"}, extenders=[extender]))
+    desired = tmp_path / "desired.yaml"
+    desired.write_text(config_text({"schedulerName": "new"}, extenders=[extender]))
     hooks = {RESTARTING: lambda: inside(leader, "mv", "/etc/sched/ca.crt", "/root")}
     with pods_flowing(cluster.kube):
-        run = refused("scheduler", cluster.inventory, hooks=hooks, scheduler_config_file=str(wish))
+        run = refused("scheduler", cluster.inventory, hooks=hooks, scheduler_config_file=str(desired))
     inside(leader, "mv", "/root/ca.crt", "/etc/sched")
     assert f"{cluster.alias(leader)}: kube-scheduler keeps exiting" in run.error
     assert "/conf/ca.crt: no such file" in run.error
@@ -304,12 +304,12 @@ def test_a_node_that_is_lost_in_mid_rollout_comes_back_as_it_was(cluster):
 
     second = next(node for node in cluster.nodes if node not in (leader, lost))
     extender = {"urlPrefix": "http://127.0.0.1:1/", "filterVerb": "filter"}
-    wish = cluster.machines.folder / "wish.yaml"
-    wish.write_text(config_text(extenders=[extender]))
+    desired = cluster.machines.folder / "desired.yaml"
+    desired.write_text(config_text(extenders=[extender]))
     try:
         hooks = {f"{cluster.alias(second)}: {RESTARTING}": lose}
         run = refused(
-            "scheduler", cluster.inventory, hooks=hooks, scheduler_config_file=str(wish), scheduler_probe_timeout=5
+            "scheduler", cluster.inventory, hooks=hooks, scheduler_config_file=str(desired), scheduler_probe_timeout=5
         )
     finally:
         inside(lost, "systemctl", "start", "ssh")

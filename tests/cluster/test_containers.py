@@ -23,7 +23,7 @@ def built():
 
 @pytest.fixture
 def cluster(built):
-    return built.mend()
+    return built.ensure()
 
 
 @contextlib.contextmanager

@@ -21,7 +21,7 @@ def built():
 
 @pytest.fixture
 def cluster(built):
-    return built.mend()
+    return built.ensure()
 
 
 @contextlib.contextmanager
@@ -121,7 +121,7 @@ def test_an_upgrade_drains_every_node_and_keeps_the_profile(cluster):
 
 def test_destroy_resets_the_hosts_only_when_confirmed(built):
     """Any version will do, so it need not be built again after the upgrade."""
-    cluster = built.mend(any_version=True)
+    cluster = built.ensure(any_version=True)
     assert f"stowage_confirm={cluster.name}" in cluster.refused("destroy").error
     assert all(map(what_is_left, cluster.nodes))
     cluster.play("destroy", stowage_confirm=cluster.name)

@@ -21,7 +21,7 @@ class OnContainers(Local):
     def nodes(self):
         return sorted(name for name in self.addresses() if "-cp-" in name or "-worker-" in name)
 
-    def mend(self):
+    def ensure(self):
         """Put back whatever an earlier test has removed."""
         if not self.labelled("ps") or len(self.nodes) < 3:
             self.play("site", control_plane_count=2, worker_count=1, kube_version=OLD)
@@ -41,7 +41,7 @@ class OnHosts:
     def listing(self, control_plane, workers):
         return self.machines.inventory(control_plane, workers, cluster_name=self.name, kube_source="built")
 
-    def mend(self, any_version=False):
+    def ensure(self, any_version=False):
         """Start again on new hosts if an earlier test has upgraded the cluster or reset the first node."""
         running = self._exists and inside(self.first, "kubeadm", "version", check=False)
         if not running or not (any_version or OLD in running):

@@ -27,6 +27,18 @@ ExecStart=%s --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \\
 Restart=always
 RestartSec=1
 """
+KUBELET_CONFIGURATION = {
+    "apiVersion": "kubelet.config.k8s.io/v1beta1",
+    "kind": "KubeletConfiguration",
+    "failSwapOn": False,
+    "imageGCHighThresholdPercent": 100,
+    "evictionHard": {"nodefs.available": "0%"},
+}
+
+
+def configure_cni(container: str, **ipam: object) -> None:
+    config = {"cniVersion": "0.3.1", "name": "pods", "type": "ptp", "ipam": {"type": "host-local", **ipam}}
+    put(container, "/etc/cni/net.d/10-pods.conf", json.dumps(config))
 
 
 def stage(container, version, programs=("kubeadm", "kubelet", "kubectl")):
@@ -96,12 +108,7 @@ class Foreign:
             "/etc/systemd/system/kubelet.service",
             KUBELET % inside(node, "sh", "-c", "command -v kubelet").strip(),
         )
-        ipam = {"type": "host-local", "subnet": f"10.244.{self.nodes.index(node)}.0/24"}
-        put(
-            node,
-            "/etc/cni/net.d/10-pods.conf",
-            json.dumps({"cniVersion": "0.3.1", "name": "pods", "type": "ptp", "ipam": ipam}),
-        )
+        configure_cni(node, subnet=f"10.244.{self.nodes.index(node)}.0/24")
         # Only the nodes can reach the API server.
         rule = f"ip saddr {self.machines.subnet[1]} tcp dport 6443 drop"
         inside(
@@ -135,13 +142,7 @@ class Foreign:
                     "extraArgs": [{"name": "profiling", "value": "false"}] if recent else {"profiling": "false"}
                 },
             },
-            {
-                "apiVersion": "kubelet.config.k8s.io/v1beta1",
-                "kind": "KubeletConfiguration",
-                "failSwapOn": False,
-                "imageGCHighThresholdPercent": 100,
-                "evictionHard": {"nodefs.available": "0%"},
-            },
+            KUBELET_CONFIGURATION,
         ]
         config = yaml.safe_dump_all(documents)
         inside(
@@ -156,13 +157,8 @@ class Foreign:
         join = inside(first, "kubeadm", "token", "create", "--print-join-command").split()
         for node in self.nodes[1:]:
             role = ["--control-plane", f"--certificate-key={key}", f"--apiserver-advertise-address={address(node)}"]
-            inside(
-                node,
-                *join,
-                "--skip-phases=preflight",
-                f"--node-name={self.node_name(node)}",
-                *role * (node in self.control_plane),
-            )
+            options = role if node in self.control_plane else []
+            inside(node, *join, "--skip-phases=preflight", f"--node-name={self.node_name(node)}", *options)
         self.wait_for_schedulers()
         self.wait_for_nodes()
 

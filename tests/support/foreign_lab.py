@@ -1,15 +1,11 @@
-"""The machines of the `foreign` scenario. Run as a module, with `create` or `destroy`."""
-
-import shutil
-import sys
+"""The machines of the `foreign` scenario."""
 
 import yaml
 
-from . import runner
 from .foreign import Foreign, config_text, stage, with_config
 from .hosts import Hosts
 from .kube import eventually, inside, put
-from .mirror import PROGRAMS, Mirror
+from .mirror import PROGRAMS
 
 NAME = "molecule-foreign"
 OLD, NEW = "1.33.4", "1.34.3"
@@ -33,10 +29,9 @@ def _edit_by_hand(found):
     eventually(lambda: FLAG in inside(first, "pgrep", "-a", "kube-apiserver") and found.kube("get", "--raw=/readyz"))
 
 
-def create():
+def create(mirror):
+    """Return the inventory."""
     found = cluster()
-    found.machines.create_network()
-    mirror = Mirror.start(found.machines)
     repository = mirror.add_packages(OLD)
     mirror.add_packages(NEW)
     mirror.add_release(NEW)
@@ -52,14 +47,4 @@ def create():
 
     _edit_by_hand(found.create(install))
     found.kube("create", "configmap", "before")
-    inventory = found.inventory_of(found.control_plane, found.workers, kube_download_url=mirror.url)
-    shutil.copy(inventory, runner.home() / "inventory.yml")
-
-
-def destroy():
-    Hosts(NAME).remove()
-    shutil.rmtree(runner.home(), ignore_errors=True)
-
-
-if __name__ == "__main__":
-    {"create": create, "destroy": destroy}[sys.argv[1]]()
+    return found.inventory_of(found.control_plane, found.workers, kube_download_url=mirror.url)

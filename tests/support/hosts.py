@@ -1,56 +1,74 @@
-"""Containers that stand in for machines. Playbooks reach them only over SSH, as a user with sudo."""
+"""Containers that stand in for machines, in the tests and in the benchmark's baseline."""
 
 import contextlib
 import json
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from ipaddress import ip_network
+from ipaddress import IPv4Network
 
 import yaml
 
 from . import runner
-from .kube import eventually, inside, put, sh
+from .kube import T, eventually, inside, put, sh
 
 LABEL = "stowage-test"
 _DROPPED = ("SYS_RESOURCE", "SYS_BOOT", "SYS_MODULE", "SYS_TIME", "SYS_RAWIO", "WAKE_ALARM")
+_FLAGS = (
+    *("--cap-add=ALL", *(f"--cap-drop={capability}" for capability in _DROPPED)),
+    *(f"--security-opt={kind}=unconfined" for kind in ("seccomp", "apparmor", "systempaths")),
+    *("--device-cgroup-rule=a *:* rwm", "--cgroupns=private", "--dns=127.0.0.1"),
+    *("--tmpfs=/tmp:exec", "--tmpfs=/run:exec", "--volume=/var", "--detach", "--tty"),
+)
 
 
-def each(work, items):
+def each(work: Callable[[T], object], items: Iterable[T]) -> list[object]:
     with ThreadPoolExecutor(8) as pool:
         return list(pool.map(work, items))
 
 
-def address(container):
+def address(container: str) -> str:
     networks = json.loads(sh("docker", "inspect", container))[0]["NetworkSettings"]["Networks"]
     return next(iter(networks.values()))["IPAddress"]
 
 
 class Hosts:
-    def __init__(self, name):
+    def __init__(self, name: str) -> None:
         self.name = self.network = name
-        self.folder = runner.home() / name
 
-    def remove(self):
+    @property
+    def folder(self):
+        return runner.home() / self.name
+
+    def remove(self) -> None:
         for container in sh("docker", "ps", "--all", "--quiet", f"--filter=label={LABEL}={self.name}").split():
             sh("docker", "rm", "--force", "--volumes", container)
         for network in sh("docker", "network", "ls", "--quiet", f"--filter=label={LABEL}={self.name}").split():
             sh("docker", "network", "rm", network)
 
+    def add_network(self, *options: str) -> IPv4Network:
+        sh("docker", "network", "create", f"--label={LABEL}={self.name}", *options, self.name)
+        return self.subnet
+
     def create_network(self):
         """Docker picks the subnet, but gives fixed addresses only in one that we name."""
         self.remove()
-        sh("docker", "network", "create", f"--label={LABEL}={self.name}", self.name)
-        subnet = self.subnet
+        subnet = self.add_network()
         sh("docker", "network", "rm", self.name)
-        sh("docker", "network", "create", f"--label={LABEL}={self.name}", f"--subnet={subnet}", self.name)
+        self.add_network(f"--subnet={subnet}")
 
     @property
-    def subnet(self):
-        return ip_network(
-            json.loads(sh("docker", "network", "inspect", self.network))[0]["IPAM"]["Config"][0]["Subnet"]
-        )
+    def subnet(self) -> IPv4Network:
+        (found,) = json.loads(sh("docker", "network", "inspect", self.network))
+        return IPv4Network(found["IPAM"]["Config"][0]["Subnet"])
+
+    def boot(self, name: str, image: str, *options: str) -> None:
+        """Until systemd is up. IMAGE must come from `images`, since the flags are safe only with its shields."""
+        names = (f"--name={name}", f"--hostname={name}", f"--network={self.network}", f"--label={LABEL}={self.name}")
+        sh("docker", "run", *_FLAGS, *names, *options, image)
+        eventually(lambda: "Multi-User System" in sh("docker", "logs", name), interval=0.2)
 
     def start(self, image, *numbers):
-        """Return the containers' names."""
+        """Hosts that playbooks reach only over SSH, as a user with sudo. Return the containers' names."""
         self.folder.mkdir(parents=True, exist_ok=True)
         if not (self.folder / "key").exists():
             sh("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.folder / "key")
@@ -58,19 +76,7 @@ class Hosts:
 
         def start(number):
             name = f"{self.name}-{number}"
-            options = [f"--cap-drop={capability}" for capability in _DROPPED]
-            options += [f"--security-opt={kind}=unconfined" for kind in ("seccomp", "apparmor", "systempaths")]
-            options += ["--cap-add=ALL", "--device-cgroup-rule=a *:* rwm", "--cgroupns=private", "--dns=127.0.0.1"]
-            options += ["--dns-option=timeout:1", "--dns-option=attempts:1"]
-            options += ["--tmpfs=/tmp:exec", "--tmpfs=/run:exec", "--volume=/var", f"--label={LABEL}={self.name}"]
-            options += [
-                f"--name={name}",
-                f"--hostname={name}",
-                f"--network={self.network}",
-                f"--ip={subnet[number - 100]}",
-            ]
-            sh("docker", "run", "--detach", "--tty", *options, image)
-            eventually(lambda: "Multi-User System" in sh("docker", "logs", name), interval=0.2)
+            self.boot(name, image, f"--ip={subnet[number - 100]}", "--dns-option=timeout:1", "--dns-option=attempts:1")
             put(name, "/home/ops/.ssh/authorized_keys", (self.folder / "key.pub").read_text())
             inside(name, "systemctl", "is-active", "ssh")
             return name

@@ -1,7 +1,8 @@
-"""Images of the machines that stand in for SSH hosts. They have the shields of Stowage's own nodes."""
+"""Images of the machines that stand in for hosts. They have the shields of Stowage's own nodes."""
 
 import functools
 import hashlib
+from pathlib import Path
 
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._paths import ROLES
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker import images
@@ -40,7 +41,7 @@ def engine():
     return Engine.find()
 
 
-def payload(version):
+def payload(version: str) -> dict[str, Path]:
     """A release's programs and image archives, by name."""
     return Built(engine(), True, BASE, print).payload(Version.parse(version), engine().info["Architecture"])
 
@@ -58,8 +59,13 @@ def _with_sshd(source):
     return f"stowage-test-host:{tag}"
 
 
+def base() -> str:
+    """What Stowage's own nodes are made from."""
+    return images.base_image(engine(), BASE, True, print)
+
+
 def with_containerd():
-    return _with_sshd(images.base_image(engine(), BASE, True, print))
+    return _with_sshd(base())
 
 
 def bare(suite="trixie"):

@@ -6,6 +6,8 @@ import subprocess
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
+from typing import TypeVar
 
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.conda import program
 
@@ -14,25 +16,26 @@ from . import runner
 MANIFEST = "/etc/kubernetes/manifests/kube-scheduler.yaml"
 CONFIG = "/etc/kubernetes/kube-scheduler-config.yaml"
 PACK = "most-allocated-scheduler"
+T = TypeVar("T")
 
 
-def sh(*argv, stdin=None, check=True):
+def sh(*argv: object, stdin: str = "", check: bool = True) -> str:
     done = subprocess.run([str(word) for word in argv], input=stdin, capture_output=True, text=True, check=False)
     assert not (check and done.returncode), f"{argv}: {done.stdout[-2000:]}{done.stderr[-2000:]}"
     return done.stdout
 
 
-def inside(container, *argv, stdin=None, check=True):
+def inside(container: str, *argv: object, stdin: str = "", check: bool = True) -> str:
     return sh("docker", "exec", "-i", container, *argv, stdin=stdin, check=check)
 
 
-def put(container, path, text):
+def put(container: str, path: str, text: str) -> None:
     """In one step, and never visibly in the manifests folder."""
     script = 'mkdir -p "${1%/*}" && cat >"${1%/*}/.new" && mv "${1%/*}/.new" "$1"'
     inside(container, "sh", "-c", script, "sh", path, stdin=text)
 
 
-def eventually(check, seconds=120, interval=0.5):
+def eventually(check: Callable[[], T], seconds: float = 120, interval: float = 0.5) -> T:
     """Return CHECK's first true result. An assertion that fails in it counts as not yet."""
     deadline = time.monotonic() + seconds
     while True:
@@ -160,11 +163,11 @@ class Kube:
         )
 
     @classmethod
-    def on(cls, container):
+    def on(cls, container: str) -> "Kube":
         return cls("docker", "exec", "-i", container, "kubectl", "--kubeconfig=/etc/kubernetes/admin.conf")
 
-    def __call__(self, *argv, **options):
-        return sh(*self.command, *argv, **options)
+    def __call__(self, *argv: object, stdin: str = "", check: bool = True) -> str:
+        return sh(*self.command, *argv, stdin=stdin, check=check)
 
     def get(self, *argv):
         found = json.loads(self("get", *argv, "--output=json"))

@@ -100,7 +100,7 @@ def playbook_of(folder, *plays):
         return {"ansible.builtin.import_role": {"name": f"stowage.kubeadm.{name}"}}
 
     def one(hosts, variables, roles, **keywords):
-        work = {"block": list(map(role, roles)), "always": [role("report")] * (roles != ["target"])}
+        work = {"block": list(map(role, roles)), "always": [] if roles == ["target"] else [role("report")]}
         return {"hosts": hosts, "gather_facts": False, "vars": variables, "tasks": [work], **keywords}
 
     path = folder / "own.yml"

@@ -1,10 +1,8 @@
-"""The machines of the `ssh` scenario. Run as a module, with `create` or `destroy`."""
+"""The machines of the `ssh` scenario."""
 
 import json
-import shutil
-import sys
 
-from . import images, runner
+from . import images
 from .hosts import Hosts, address
 from .kube import inside, sh
 from .mirror import Mirror
@@ -77,9 +75,8 @@ def inventory(control_plane, workers, per_host=None, **variables):
     return machines().inventory(*names, per_host={FAR: far, **(per_host or {})}, **variables)
 
 
-def create():
-    machines().create_network()
-    mirror = Mirror.start(machines())
+def create(mirror):
+    """Return the inventory."""
     mirror.add_debian("bookworm")
     mirror.add_release("1.34.3")
     first, second, _ = add_hosts(1, 2, 3)
@@ -90,13 +87,4 @@ def create():
         "time.sleep(40)"
     )
     inside(second, "systemd-run", "python3", "-c", hold)
-    shutil.copy(inventory([1], [2, 3]), runner.home() / "inventory.yml")
-
-
-def destroy():
-    machines().remove()
-    shutil.rmtree(runner.home(), ignore_errors=True)
-
-
-if __name__ == "__main__":
-    {"create": create, "destroy": destroy}[sys.argv[1]]()
+    return inventory([1], [2, 3])
