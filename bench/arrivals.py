@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from .api import PODS, REPLICA_SETS, Object
-from .cluster import Cluster, pod_spec
+from .cluster import PODS, REPLICA_SETS, Cluster, pod_spec
 
 # The controller manager works on this many ReplicaSets at a time.
 CONCURRENT_REPLICA_SETS = 5
+_OWNER = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "controller": True}
 
 
 class App(NamedTuple):
@@ -52,27 +52,28 @@ class Pods:
 
     def __init__(self, cluster: Cluster, at_once: int) -> None:
         self._cluster, self._at_once = cluster, at_once
-        self._owners: dict[str, Object] = {}
+        self._owner_uids: dict[str, str] = {}
 
     def prepare(self, names: Collection[str]) -> None:
         """Let the scheduler catch up with earlier deletions, and with the ReplicaSets that tell it what to spread."""
         for name in names:
-            if name not in self._owners:
-                self._owners[name] = self._make_owner(name)
+            if name not in self._owner_uids:
+                self._owner_uids[name] = self._make_owner(name)
         self._cluster.settle()
 
     def create(self, apps: Mapping[str, App], scheduler: str) -> None:
         for name, number in pod_order(apps, self._at_once):
-            metadata = {"name": f"{name}-{number}", "labels": {"app": name}, "ownerReferences": [self._owners[name]]}
+            owner = {**_OWNER, "name": name, "uid": self._owner_uids[name]}
+            metadata = {"name": f"{name}-{number}", "labels": {"app": name}, "ownerReferences": [owner]}
             spec = pod_spec(scheduler, apps[name].cpu, apps[name].memory)
-            self._cluster.api.create(PODS, {"metadata": metadata, "spec": spec})
+            self._cluster.api.request("POST", PODS, {"metadata": metadata, "spec": spec})
 
     def remove(self, names: Collection[str]) -> None:
-        self._cluster.api.delete(PODS, labelSelector=f"app in ({','.join(names)})")
+        self._cluster.api.request("DELETE", PODS, labelSelector=f"app in ({','.join(names)})")
 
-    def _make_owner(self, name: str) -> Object:
+    def _make_owner(self, name: str) -> str:
         labels = {"app": name}
         template = {"metadata": {"labels": labels}, "spec": pod_spec("default-scheduler", 1, 1)}
         spec = {"selector": {"matchLabels": labels}, "template": template}
-        uid = self._cluster.api.create(REPLICA_SETS, {"metadata": {"name": name}, "spec": spec})["metadata"]["uid"]
-        return {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": uid, "controller": True}
+        made = self._cluster.api.request("POST", REPLICA_SETS, {"metadata": {"name": name}, "spec": spec})
+        return made["metadata"]["uid"]

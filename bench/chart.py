@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
-from .api import Object
-from .report import grouped, read
+from .report import Record, grouped, read
 
 _COLOURS = {"default": "#8c959f", "most-allocated": "#e69f00", "pack": "#0072b2", "pack-resilient": "#009e73"}
 _WIDTH, _TOP, _ROW, _BAR, _PANEL = 860, 70, 22, 14, 230
@@ -18,7 +17,7 @@ class _Panel(NamedTuple):
     left: int
     title: str
     full_scale: int
-    value: Callable[[Object], float]
+    value: Callable[[Record], float]
 
 
 _PANELS = (
@@ -27,7 +26,7 @@ _PANELS = (
 )
 
 
-def chart(trials: Sequence[Object]) -> str:
+def chart(trials: Sequence[Record]) -> str:
     shown = [trial for trial in trials if trial["phase"] == "fresh" and trial["profile"] in _COLOURS]
     parts = [_text(20, 26, "Less is better on both sides. Each bar is the median over seeds.", 'fill="#57606a"')]
     parts += [_text(panel.left, _TOP - 14, panel.title, 'font-weight="bold"') for panel in _PANELS]
@@ -50,7 +49,7 @@ def chart(trials: Sequence[Object]) -> str:
     )
 
 
-def _row(seeds: Sequence[Object], top: int) -> Iterator[str]:
+def _row(seeds: Sequence[Record], top: int) -> Iterator[str]:
     profile, baseline = seeds[0]["profile"], top + _BAR - 2
     yield _text(_PANELS[0].left - 10, baseline, profile, 'text-anchor="end"')
     for panel in _PANELS:

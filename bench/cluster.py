@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import time
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
-from .api import DEPLOYMENTS, NODES, PODS, REPLICA_SETS, Api, LabError, Object
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.api import Api
 
+KubeObject = dict[str, Any]
+NODES = "/api/v1/nodes"
+PODS = "/api/v1/namespaces/default/pods"
+DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
+REPLICA_SETS = "/apis/apps/v1/namespaces/default/replicasets"
+PATIENCE = 300  # seconds
 NODE_CPU = 8000  # millicores
 NODE_MEMORY = 32768  # MiB
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 
 
+class LabError(Exception):
+    """The lab did not get where it should."""
+
+
 def pod_spec(
     scheduler: str, cpu: int, memory: int, extended: Mapping[str, int] = {}, image: str = "app:1", **fields: object
-) -> Object:
+) -> object:
     resources = {"requests": {"cpu": f"{cpu}m", "memory": f"{memory}Mi"}, "limits": dict(extended)}
     return {
         "schedulerName": scheduler,
@@ -25,7 +37,7 @@ def pod_spec(
     }
 
 
-def node_of(pod: Object) -> str | None:
+def node_of(pod: KubeObject) -> str | None:
     name: str | None = pod["spec"].get("nodeName")
     return name
 
@@ -39,7 +51,7 @@ class Cluster:
         self,
         name: str,
         labels: Mapping[str, str] = {},
-        taints: Collection[Object] = (),
+        taints: Collection[Mapping[str, str]] = (),
         extended: Mapping[str, int] = {},
         images: Mapping[str, int] = {},
     ) -> None:
@@ -51,37 +63,48 @@ class Cluster:
             "spec": {"taints": list(taints)},
             "status": {"capacity": room, "allocatable": room, "images": pulled},
         }
-        self.api.create(NODES, node)
+        self.api.request("POST", NODES, node)
 
-    def add_pod(self, name: str, spec: Object, app: str | None = None) -> None:
-        self.api.create(PODS, {"metadata": {"name": name, "labels": {"app": app or name}}, "spec": spec})
+    def add_pod(self, name: str, spec: object, app: str | None = None) -> None:
+        self.api.request("POST", PODS, {"metadata": {"name": name, "labels": {"app": app or name}}, "spec": spec})
 
-    def deploy(self, app: str, replicas: int, spec: Object) -> None:
+    def deploy(self, app: str, replicas: int, spec: object) -> None:
         labels = {"app": app}
         template = {"metadata": {"labels": labels}, "spec": spec}
         deployment = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
-        self.api.create(DEPLOYMENTS, {"metadata": {"name": app, "labels": labels}, "spec": deployment})
+        self.api.request("POST", DEPLOYMENTS, {"metadata": {"name": app, "labels": labels}, "spec": deployment})
 
     def scale(self, app: str, replicas: int) -> None:
-        self.api.patch(f"{DEPLOYMENTS}/{app}", {"spec": {"replicas": replicas}})
+        self.api.request("PATCH", f"{DEPLOYMENTS}/{app}", {"spec": {"replicas": replicas}})
 
     def settle(self) -> None:
         """Wait until the scheduler has seen every change so far: it has, once it binds a pod to the newest node."""
         anywhere, newest = [{"operator": "Exists"}], {"serial": self._newest_node}
-        self.add_pod("marker", pod_spec("default-scheduler", 0, 0, tolerations=anywhere, nodeSelector=newest))
-        self.judged("marker", 1, placed=1)
-        self.api.delete(f"{PODS}/marker")
+        marker = f"marker-{uuid.uuid4().hex}"  # The server's cache may still hold the last one.
+        self.add_pod(marker, pod_spec("default-scheduler", 0, 0, tolerations=anywhere, nodeSelector=newest))
+        self.attempted(marker, 1, placed=1)
+        self.api.delete(f"{PODS}/{marker}")
 
-    def bound(self, count: int) -> list[Object]:
-        """Wait until that many pods have a node."""
-        return self.api.wait(
-            PODS, f"{count} bound pods", lambda pods: len(pods) == count, fieldSelector="spec.nodeName!="
-        )
+    def _wait(self, what: str, done: Callable[[Collection[KubeObject]], bool], *apps: str) -> list[KubeObject]:
+        """Watch the pods of APPS, or all pods, until DONE accepts them."""
+        deadline = time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
+            for known in self.api.follow(PODS):
+                pods = list(known.values())
+                if apps:
+                    pods = [pod for pod in pods if pod["metadata"]["labels"]["app"] in apps]
+                if done(pods):
+                    return pods
+        raise LabError(f"Waited {PATIENCE} s for {what}.")
 
-    def judged(self, app: str, count: int, placed: int = 0) -> list[Object]:
+    def bound(self, count: int) -> list[KubeObject]:
+        """Wait until there are that many pods, and each has a node."""
+        return self._wait(f"{count} bound pods", lambda pods: len(pods) == count and all(map(node_of, pods)))
+
+    def attempted(self, app: str, count: int, placed: int = 0) -> list[KubeObject]:
         """Wait until the app has that many pods, each bound or found unschedulable, and at least PLACED bound."""
 
-        def done(pods: Collection[Object]) -> bool:
+        def done(pods: Collection[KubeObject]) -> bool:
             with_node = sum(1 for pod in pods if node_of(pod))
             reasons = [c.get("reason") for pod in pods for c in pod["status"].get("conditions", [])]
             if "SchedulerError" in reasons:
@@ -89,7 +112,7 @@ class Cluster:
             refused = reasons.count("Unschedulable")
             return len(pods) == count == with_node + refused and with_node >= placed
 
-        return self.api.wait(PODS, f"a verdict on {count} pods of {app}", done, labelSelector=f"app={app}")
+        return self._wait(f"the scheduler to try {count} pods of {app}", done, app)
 
     def remove(self, apps: Collection[str]) -> None:
         """Scale to zero first: with no garbage collector, a controller could replace a pod that was just deleted."""
@@ -98,11 +121,11 @@ class Cluster:
         selector = f"app in ({','.join(apps)})"
         for app in apps:
             self.scale(app, 0)
-        self.api.wait(PODS, "pods to go", lambda pods: not pods, labelSelector=selector)
+        self._wait("pods to go", lambda pods: not pods, *apps)
         for path in (DEPLOYMENTS, REPLICA_SETS):
-            self.api.delete(path, labelSelector=selector)
+            self.api.request("DELETE", path, labelSelector=selector)
 
     def clear(self) -> None:
-        self.remove([item["metadata"]["name"] for item in self.api.get(DEPLOYMENTS)["items"]])
+        self.remove([item["metadata"]["name"] for item in self.api.items(DEPLOYMENTS)])
         self.api.delete(PODS)
         self.api.delete(NODES)

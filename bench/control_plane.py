@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import datetime
+import ipaddress
 import json
 import os
-import secrets
 import signal
 import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import yaml
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.api import Api, ApiError
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.presets import expand
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.conda import program
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import DEFAULT_VERSION, Version
-from cryptography.hazmat.primitives import serialization
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from .api import PATIENCE, Api, LabError, Object
+from .cluster import PATIENCE, LabError
 
 _ETCD_VERSION = "3.4.16"
 # High enough that no client's rate limit is what a benchmark measures.
@@ -56,7 +60,7 @@ class ControlPlane:
     scheduler: Scheduler
 
     def __init__(
-        self, profiles: Sequence[Object], version: Version = DEFAULT_VERSION, controllers: bool = True
+        self, profiles: Sequence[Mapping[str, object]], version: Version = DEFAULT_VERSION, controllers: bool = True
     ) -> None:
         self._profiles, self._version, self._controllers = profiles, version, controllers
         self._stack = contextlib.ExitStack()
@@ -98,9 +102,7 @@ class ControlPlane:
 
     def _start_api_server(self) -> None:
         client_port, peer_port, port = _free_ports(3)
-        etcd, token = f"http://127.0.0.1:{client_port}", secrets.token_hex()
-        certificate = self._folder / "apiserver.crt"
-        self._write_credentials(port, token, certificate)
+        etcd, kubeconfig = f"http://127.0.0.1:{client_port}", self._write_credentials(port)
         self._start(
             "etcd",
             *(f"--listen-client-urls={etcd}", f"--advertise-client-urls={etcd}"),
@@ -108,7 +110,8 @@ class ControlPlane:
         )
         self._start(
             "kube-apiserver",
-            *(f"--etcd-servers={etcd}", f"--secure-port={port}", "--cert-dir=.", "--token-auth-file=tokens"),
+            *(f"--etcd-servers={etcd}", f"--secure-port={port}", "--client-ca-file=certificate"),
+            *("--tls-cert-file=certificate", "--tls-private-key-file=key"),
             *("--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"),
             *("--service-account-key-file=key", "--service-account-signing-key-file=key"),
             *("--service-account-issuer=lab", "--service-cluster-ip-range=10.96.0.0/24"),
@@ -121,28 +124,29 @@ class ControlPlane:
             for name, process in self._processes.items():
                 if process.poll() is not None:
                     raise LabError(f"{name} stopped: {(self._folder / f'{name}.log').read_text()[-2000:]}")
-            with contextlib.suppress(OSError):  # The server has yet to write its certificate.
-                self.api = Api(port, token, certificate)
-                if self.api.is_ready():
-                    self._stack.callback(self.api.close)
+            with contextlib.suppress(ApiError):  # The server does not listen yet.
+                if Api(kubeconfig, patience=0).get("/api/v1/namespaces/default"):
+                    self.api = Api(kubeconfig, PATIENCE)
                     return
             time.sleep(0.2)
         raise LabError(f"The API server was not ready after {PATIENCE} s.")
 
-    def _write_credentials(self, port: int, token: str, certificate: Path) -> None:
-        key = ec.generate_private_key(ec.SECP256R1()).private_bytes(
-            serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
-        )
-        cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority": str(certificate)}
+    def _write_credentials(self, port: int) -> str:
+        """Return the kubeconfig's path."""
+        key, certificate = _self_signed()
+        key_file, certificate_file = self._folder / "key", self._folder / "certificate"
+        key_file.write_bytes(key)
+        certificate_file.write_bytes(certificate)
+        cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority": str(certificate_file)}
+        user = {"client-certificate": str(certificate_file), "client-key": str(key_file)}
         kubeconfig = {
             "clusters": [{"name": "lab", "cluster": cluster}],
-            "users": [{"name": "lab", "user": {"token": token}}],
+            "users": [{"name": "lab", "user": user}],
             "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
             "current-context": "lab",
         }
-        (self._folder / "key").write_bytes(key)
-        (self._folder / "tokens").write_text(f"{token},lab,lab,system:masters\n")
-        (self._folder / "kubeconfig").write_text(json.dumps(kubeconfig))
+        (self._folder / "kubeconfig").write_text(yaml.safe_dump(kubeconfig))
+        return str(self._folder / "kubeconfig")
 
     def _start(self, name: str, *flags: str) -> subprocess.Popen[bytes]:
         path = program(name, _ETCD_VERSION if name == "etcd" else self._version)
@@ -156,6 +160,17 @@ class ControlPlane:
         self._stack.callback(process.kill)
         self._processes[name] = process
         return process
+
+
+def _self_signed() -> tuple[bytes, bytes]:
+    """One key and certificate, for the server, for its clients and as the authority of both."""
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=lab,O=system:masters")
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.IPv4Address("127.0.0.1"))])
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day).add_extension(address, False)
+    pem, traditional = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL
+    certificate = draft.sign(key, hashes.SHA256()).public_bytes(pem)
+    return key.private_bytes(pem, traditional, serialization.NoEncryption()), certificate
 
 
 def _free_ports(count: int) -> list[int]:

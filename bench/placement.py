@@ -9,15 +9,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from .api import Object
 from .arrivals import CONCURRENT_REPLICA_SETS, Deployments, Pods
 from .cluster import ZONE, Cluster
 from .control_plane import ControlPlane
-from .report import report
+from .report import Record, report
 from .workload import Trial
 
 _APPS_BY_NODES = {50: 20, 300: 60, 1000: 200}
-_PROFILES: dict[str, Object] = {
+_PROFILES: dict[str, dict[str, str | int]] = {
     "default": {"schedulerName": "default-scheduler", "preset": "stock"},
     "most-allocated": {"schedulerName": "most-allocated", "preset": "most-allocated"},
     "pack": {"schedulerName": "pack", "preset": "pack"},
@@ -29,7 +28,7 @@ _APPS_AT_ONCE = {"together": CONCURRENT_REPLICA_SETS, "in-turn": 1, "deployments
 _PROMISED = ("pack", "pack-resilient")
 
 
-def measure(nodes: int, options: argparse.Namespace) -> Iterator[Object]:
+def measure(nodes: int, options: argparse.Namespace) -> Iterator[Record]:
     """Profiles take turns within a seed, so that other load on the machine falls on them alike."""
     zones = {f"node-{index}": f"zone-{index % options.zones}" for index in range(nodes) if options.zones}
     at_once = _APPS_AT_ONCE[options.arrival]
@@ -44,17 +43,19 @@ def measure(nodes: int, options: argparse.Namespace) -> Iterator[Object]:
             for profile in options.profiles:
                 if profile not in _PROMISED and seed >= options.baseline_seeds:
                     continue
-                trial = Trial(plane, arrival, _PROFILES[profile]["schedulerName"], seed, zones)
+                trial = Trial(plane, arrival, str(_PROFILES[profile]["schedulerName"]), seed, zones)
                 outcomes = {"fresh": trial.add(_APPS_BY_NODES[nodes]), "churned": trial.replace_a_third()}
-                case = {
-                    "nodes": nodes,
-                    "zones": options.zones,
-                    "arrival": options.arrival,
-                    "profile": profile,
-                    "seed": seed,
-                }
                 for phase, outcome in outcomes.items():
-                    yield case | {"phase": phase, "load": os.getloadavg()[0]} | outcome._asdict()
+                    yield {
+                        "nodes": nodes,
+                        "zones": options.zones,
+                        "arrival": options.arrival,
+                        "profile": profile,
+                        "seed": seed,
+                        "phase": phase,
+                        "load": os.getloadavg()[0],
+                        **outcome,
+                    }
                 trial.close()
 
 

@@ -8,34 +8,50 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import median
+from typing import Literal
 
-from .api import Object
+from .workload import Outcome
 
-_COLUMNS: dict[str, Callable[[Object], float]] = {
+
+class Record(Outcome):
+    """One phase of one trial, as --save writes it."""
+
+    nodes: int
+    zones: int
+    arrival: str
+    profile: str
+    seed: int
+    phase: str
+    load: float
+
+
+_COLUMNS: dict[str, Callable[[Record], float]] = {
     "Nodes used": lambda trial: trial["nodes_used"],
     "Over the bound": lambda trial: trial["nodes_used"] - trial["lower_bound"],
     "% over": lambda trial: 100 * (trial["nodes_used"] / trial["lower_bound"] - 1),
     "Apps on one node": lambda trial: trial["apps_on_one_node"],
 }
-_ZONE_COLUMN: dict[str, Callable[[Object], float]] = {"Apps in one zone": lambda trial: trial["apps_in_one_zone"]}
+_ZONE_COLUMN: dict[str, Callable[[Record], float]] = {"Apps in one zone": lambda trial: trial["apps_in_one_zone"]}
 
 
-def read(paths: Iterable[str]) -> list[Object]:
+def read(paths: Iterable[str]) -> list[Record]:
     return [json.loads(line) for path in paths for line in Path(path).read_text().splitlines()]
 
 
-def grouped(trials: Iterable[Object], *fields: str) -> list[list[Object]]:
+def grouped(
+    trials: Iterable[Record], *fields: Literal["nodes", "zones", "arrival", "profile", "phase"]
+) -> list[list[Record]]:
     groups = defaultdict(list)
     for trial in trials:
         groups[tuple(trial[field] for field in fields)].append(trial)
     return list(groups.values())
 
 
-def report(trials: Iterable[Object]) -> str:
+def report(trials: Iterable[Record]) -> str:
     return "\n".join(_table(case) for case in grouped(trials, "nodes", "zones", "arrival"))
 
 
-def _table(trials: Sequence[Object]) -> str:
+def _table(trials: Sequence[Record]) -> str:
     first, loads = trials[0], [trial["load"] for trial in trials]
     columns = _COLUMNS | _ZONE_COLUMN if first["zones"] else _COLUMNS
     rows = [["Profile", "Phase", "Seeds", *columns, "Pods/s", "CPU ms a pod"]]

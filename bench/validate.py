@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time the validator, from a file's bytes to the verdict. Fails if a figure misses its target."""
+"""Time the validator, from a file's bytes to the findings. Fails if a figure misses its target."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def main() -> None:
             errors = validate(source, DEFAULT_VERSION).errors
             times.append(1000 * (time.process_time() - start))
             if valid == bool(errors):
-                sys.exit(f"{name}: wrong verdict: {errors}")
+                sys.exit(f"{name}: wrong result: {errors}")
         median = statistics.median(times)
         print(f"{name:28}{times[0]:9.1f}{median:9.1f}{target or '':>9}")
         if target and median > target:

@@ -8,7 +8,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import TypedDict
 
 from .arrivals import App, Deployments, Pods
 from .cluster import NODE_CPU, NODE_MEMORY, Cluster
@@ -18,7 +18,7 @@ from .control_plane import ControlPlane
 _POD_SIZES = ((250, 512), (500, 1024), (500, 2048), (1000, 2048), (1000, 4096), (2000, 8192))
 
 
-class Outcome(NamedTuple):
+class Outcome(TypedDict):
     apps: int
     lower_bound: int
     nodes_used: int

@@ -12,9 +12,8 @@ from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.spread i
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from scheduler_binary import ask
 
-from bench.api import DEPLOYMENTS, NODES, PODS
 from bench.arrivals import CONCURRENT_REPLICA_SETS, Deployments, Pods
-from bench.cluster import HOSTNAME, NODE_CPU, ZONE, Cluster, node_of, pod_spec
+from bench.cluster import DEPLOYMENTS, HOSTNAME, NODE_CPU, NODES, PODS, ZONE, Cluster, node_of, pod_spec
 from bench.control_plane import ControlPlane
 from bench.workload import Trial
 
@@ -60,7 +59,7 @@ def occupy(cluster, node, share):
 
 def homes(cluster, count, placed=None, app="web"):
     """Replicas by node; those that are Pending are under None."""
-    return Counter(map(node_of, cluster.judged(app, count, count if placed is None else placed)))
+    return Counter(map(node_of, cluster.attempted(app, count, count if placed is None else placed)))
 
 
 def place(cluster, scheduler, replicas, placed=None, cpu=250, app="web", **fields):
@@ -230,7 +229,8 @@ def test_a_full_node_caps_the_others(cluster, skew, expected):
 def test_a_new_revision_spreads_by_itself(cluster):
     add_nodes(cluster, 1)
     place(cluster, "pack", 1, topologySpreadConstraints=spread(WEB, nodes=2))
-    cluster.api.patch(f"{DEPLOYMENTS}/web", {"spec": {"template": {"metadata": {"annotations": {"revision": "2"}}}}})
+    template = {"metadata": {"annotations": {"revision": "2"}}}
+    cluster.api.request("PATCH", f"{DEPLOYMENTS}/web", {"spec": {"template": template}})
     assert homes(cluster, 2, placed=0) == {"n0": 2}
 
 
@@ -269,7 +269,7 @@ def test_real_deployments_pack_before_and_after_churn(plane, cluster):
     cluster.settle()
     trial = Trial(plane, Deployments(cluster), "pack", seed=0)
     for outcome in (trial.add(20), trial.replace_a_third()):
-        assert outcome.nodes_used <= outcome.lower_bound + 1
+        assert outcome["nodes_used"] <= outcome["lower_bound"] + 1
 
 
 @pytest.mark.long
@@ -286,8 +286,9 @@ def test_the_presets_keep_their_promises(nodes, apps, zones):
                 outcomes[preset].append(trial.add(apps))
                 trial.close()
     for preset, share, slack in [("pack", 0.03, 1), ("pack-resilient", 0.15, 3)]:
-        assert median(o.nodes_used - o.lower_bound - max(share * o.lower_bound, slack) for o in outcomes[preset]) <= 0
-    assert median(o.apps_on_one_node for o in outcomes["pack-resilient"]) <= apps / 20
+        excess = [o["nodes_used"] - o["lower_bound"] - max(share * o["lower_bound"], slack) for o in outcomes[preset]]
+        assert median(excess) <= 0
+    assert median(o["apps_on_one_node"] for o in outcomes["pack-resilient"]) <= apps / 20
 
 
 @pytest.mark.parametrize("version", [OLDER[0], *(pytest.param(v, marks=pytest.mark.long) for v in OLDER[1:])])
