@@ -5,11 +5,10 @@ from __future__ import annotations
 import time
 import uuid
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
 
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.api import Api
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.objects import KubeObject
 
-KubeObject = dict[str, Any]
 NODES = "/api/v1/nodes"
 PODS = "/api/v1/namespaces/default/pods"
 DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
