@@ -20,6 +20,7 @@ check: .venv/development
 	ruff format --check .
 	yamllint --strict .
 	ansible-lint
+	lint-imports --no-cache
 	mypy
 	MYPYPATH=collections:.:tests mypy bench scripts
 	pytest -q tests/unit

@@ -11,11 +11,11 @@ from typing import Any
 
 import yaml
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.files import digest
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import scheduler_file as shared_file
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.manifest import Manifest
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.settings import Settings
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.view import View
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler import planner, restore
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.changes import orders
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler import restore
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.plan import Plan
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.node_options import read_options
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.preflight import Host
@@ -184,16 +184,17 @@ class ControlPlane:
     def views(self, restoring: bool = False) -> list[View]:
         """A file that is not there is known to be missing only if the survey would have asked for it."""
         views = [View(name, self.survey(name)) for name in self.machines]
-        for path in (restore if restoring else planner).paths_needed(views):
+        for path in (restore if restoring else shared_file).paths_needed(views):
             for view in views:
                 view.facts["files"].setdefault(path, None)
         return views
 
-    def carry_out(self, plan: Plan, killed_after: int | None = None) -> dict[str, Any]:
+    def carry_out(self, plan: Plan, killed_after: int | None = None) -> list[str]:
+        """Return the hosts in the plan's order."""
         self._runs += 1
-        work = orders(plan, f"run{self._runs}", 90)
-        for name in work["order"][:killed_after]:
-            machine, mine = self[name], work["nodes"][name]
+        run, order = f"run{self._runs}", [node.view.host for node in plan.order]
+        for name in order[:killed_after]:
+            machine, mine = self[name], plan.change(name, run, 90)
             assert mine["expected"] == {path: digest(machine.disk.get(path)) for path in mine["expected"]}
             journal = machine.journals.setdefault(mine["id"], {"change": mine["id"], "before": {}, "after": {}})
             journal.update(committed=False, restores=mine["restores"])
@@ -203,11 +204,11 @@ class ControlPlane:
                     machine.disk[path] = base64.b64decode(text)
                 journal["after"][path] = digest(machine.disk.get(path))
             machine.up, machine.facts = True, {}
-        if killed_after is None and work["has_work"]:
-            self.configuration, self.record = work["new_configuration"], work["record"]
+        if killed_after is None and plan.has_work:
+            self.configuration, self.record = plan.new_configuration, plan.record(run)
             for journal in (journal for machine in self.machines.values() for journal in machine.journals.values()):
                 journal["committed"] = True
-        return work
+        return order
 
 
 def host(

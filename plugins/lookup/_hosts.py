@@ -13,13 +13,13 @@ options:
     required: true
 """
 
-from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-from ..plugin_utils._run.state import RunState
+from ..plugin_utils._run.adapter import private_folder
+from ..plugin_utils._run.role_target import RunState
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]
-    def run(self, terms: list[str], variables: dict[str, Any] | None = None, **_: object) -> list[str]:
-        return list(RunState("run").load("hosts", {}).get(terms[0]) or ["all:!all"])
+    def run(self, terms: list[str], variables: object = None, **_: object) -> list[str]:
+        return list(RunState(private_folder()).hosts.get(terms[0]) or ["all:!all"])

@@ -1,45 +1,67 @@
-"""The body of Stowage's private modules, each of which offers named operations to its action plugin."""
+"""The node's end of a call. A family of operations is a package here, and a private module of the same name."""
 
 from __future__ import annotations
 
 import os
 import signal
-from typing import Any, Callable, Iterable, Mapping
+from types import ModuleType
+from typing import Callable, Mapping, TypedDict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ._base import gate as _gate
+from ._base import gate
 from ._base.errors import StowageError
-from ._host import identity as _identity
+from ._host import identity
 
 
-@_gate.reads
+class Request(TypedDict):
+    operation: str
+    arguments: Mapping[str, object]
+    #: Who the node said it was after this run's last operation on it.
+    surveyed: identity.Identity | None
+
+
+class Reply(TypedDict, total=False):
+    value: object
+    failed: bool
+    msg: str
+    identity: identity.Identity
+
+
+@gate.reads
 def ping() -> None:
     """Every module has it, to show that the node answers."""
 
 
-def perform(
-    operation: Callable[..., Any], arguments: Mapping[str, Any], surveyed: _identity.Identity | None, check_mode: bool
-) -> dict[str, Any]:
-    """The module's result. SURVEYED is who the node said it was after this run's last operation on it."""
-    access = _gate.access(operation)
+def address(operation: Callable[..., object]) -> tuple[str, str]:
+    """The module that serves an operation, and its name there."""
+    gate.access(operation)
+    family, file = operation.__module__.split(".")[-2:]
+    return family, f"{file}.{operation.__name__}"
+
+
+def perform(operation: Callable[..., object], request: Request, check_mode: bool) -> Reply:
+    access = gate.access(operation)
     try:
-        if surveyed:
-            _identity.confirm(surveyed)
-        elif access is _gate.Access.WRITES:
+        if request["surveyed"]:
+            identity.confirm(request["surveyed"])
+        elif access is gate.Access.WRITES:
             raise StowageError(f"{operation.__name__} writes, and this run has not surveyed the host")
     except StowageError as error:
         return {"failed": True, "msg": str(error)}
     try:
-        with _gate.dry_run(check_mode):
-            result = {"value": operation(**arguments)}
+        with gate.dry_run(check_mode):
+            reply = Reply(value=operation(**request["arguments"]))
     except (StowageError, OSError) as error:
-        result = {"failed": True, "msg": str(error)}
-    return {**result, "identity": _identity.identity()}  # Only now: joining and resetting change it.
+        reply = Reply(failed=True, msg=str(error))
+    return {**reply, "identity": identity.identity()}  # Only now: joining and resetting change it.
 
 
-def serve(functions: Iterable[Callable[..., Any]]) -> None:
-    operations = {function.__name__: function for function in (ping, *functions)}
+def serve(*files: ModuleType) -> None:
+    """Be the module that offers the operations which those files declare."""
+    names = {file.__name__ for file in files}
+    operations = {address(each)[1]: each for each in gate.declared() if each.__module__ in names}
+    operations["ping"] = ping
     spec = {
         "operation": {"type": "str", "required": True, "choices": sorted(operations)},
         "arguments": {"type": "dict", "default": {}},
@@ -51,6 +73,5 @@ def serve(functions: Iterable[Callable[..., Any]]) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # If the controller goes away, finish and clean up.
     os.umask(0o022)
     os.environ["PATH"] = os.environ.get("PATH", "") + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-    given = module.params
-    result = perform(operations[given["operation"]], given["arguments"], given["surveyed"], module.check_mode)
-    (module.fail_json if result.pop("failed", False) else module.exit_json)(**result)
+    reply = perform(operations[module.params["operation"]], module.params, module.check_mode)
+    (module.fail_json if reply.pop("failed", False) else module.exit_json)(**reply)

@@ -12,6 +12,7 @@ import yaml
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.cluster_configuration import (
     location_in,
     pointed_at,
+    render,
 )
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.location import DEFAULT_LOCATION
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site import kubeadm_config
@@ -43,7 +44,7 @@ def complaints(version: Version, folder: Path, text: str) -> list[str]:
 def founding(version: Version, in_container: bool, extra: dict[str, Any]) -> str:
     settings = dataclasses.replace(SETTINGS, kube_source="built" if in_container else "upstream")
     node = host(is_container=in_container, given={"node_taints": ["a=b:NoExecute"]})
-    return kubeadm_config.render(
+    return render(
         kubeadm_config.init_configuration(node, version, REGISTRATION, True),
         kubeadm_config.cluster_configuration(settings, version, ["localhost", "127.0.0.1"], extra, True),
         kubeadm_config.kubelet_configuration(in_container, {"maxPods": 50}),
@@ -79,8 +80,8 @@ def test_a_joining_nodes_document_is_valid(version: Version, control_plane: bool
 
 
 def test_kubeadm_keeps_the_flag_that_a_rollout_adds(version: Version, tmp_path: Path) -> None:
-    start = kubeadm_config.render(kubeadm_config.init_configuration(host(), version, {}, False))
-    stored = kubeadm_config.render(kubeadm_config.cluster_configuration(SETTINGS, version, [], {}, False))
+    start = render(kubeadm_config.init_configuration(host(), version, {}, False))
+    stored = render(kubeadm_config.cluster_configuration(SETTINGS, version, [], {}, False))
     text = f"{start}---\n{pointed_at(stored, DEFAULT_LOCATION)}"
     written = kubeadm(version, tmp_path, text, "migrate", "--old-config=in.yaml").stdout
     (found,) = (each for each in yaml.safe_load_all(written) if each["kind"] == "ClusterConfiguration")

@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 import yaml
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.images import proxy_environment
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.settings import resolve, resolve_version
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.remove_node import plan as removal
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site import kubeadm_config, node_files, preflight
@@ -18,7 +19,6 @@ from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.node_op
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.node_setup import (
     Cluster,
     node_setup,
-    proxy_environment,
 )
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.preflight import Host
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
@@ -190,7 +190,9 @@ def test_ports_are_tried_only_where_a_host_is_new() -> None:
 
 
 def set_up(node: Host, *others: Host, **given: Any) -> tuple[dict[str, Any], dict[str, tuple[str, int]]]:
-    setup = node_setup(node, Cluster(SETTINGS, NEW, {}, [node, *others], None, {}), variables(**given))
+    if given:
+        node = dataclasses.replace(node, options=read_options(node.name, variables(**given)))
+    setup = node_setup(node, Cluster(SETTINGS, NEW, {}, [node, *others], None, {}))
     return setup, {path: (base64.b64decode(f["content"]).decode(), f["mode"]) for path, f in setup["files"].items()}
 
 
@@ -297,6 +299,9 @@ def test_a_member_that_never_started_is_found_by_its_address() -> None:
 
 
 def test_losing_data_is_opt_in() -> None:
-    removal.check_data(["a/b has no owner"], discard=True)
+    found = {"pods": [], "host_paths": [], "volumes": []}
+    assert removal.losses("w1", True, ["a/b has no owner"], found, True) == [
+        "This is lost with w1:\n  a/b has no owner"
+    ]
     with pytest.raises(StowageError, match=r"a/b has no owner\n.*drain_discard_data=true"):
-        removal.check_data(["a/b has no owner"], discard=False)
+        removal.losses("w1", True, ["a/b has no owner"], found, False)

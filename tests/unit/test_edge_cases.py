@@ -9,10 +9,11 @@ from ansible_collections.stowage.kubeadm.plugins.module_utils._base import syste
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import drain as _drain
 from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance import installation as _installation
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.cluster_configuration import render
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.remove_node import plan as removal
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site import kubeadm_config
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.container_options import read_spec
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.upgrade.edits import is_restart_mark
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.upgrade.edits import Edit, is_restart_mark
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker import host_checks
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from cluster_facts import SETTINGS, host, variables
@@ -46,7 +47,7 @@ def test_what_has_a_variable_is_not_overridden(extra: dict[str, object]) -> None
 
 
 def test_words_that_go_reads_as_other_types_are_quoted() -> None:
-    text = kubeadm_config.render({"a": "n", "b": "1e3"})
+    text = render({"a": "n", "b": "1e3"})
     assert "a: n\n" not in text and "b: 1e3\n" not in text
 
 
@@ -72,13 +73,13 @@ def test_an_address_is_not_taken_from_the_service_that_has_it() -> None:
 @pytest.mark.parametrize(
     ("component", "edit", "harmless"),
     [
-        ("kube-scheduler", "labels.edited (dropped)", True),
-        ("kube-scheduler", "labels.component (reset)", False),
-        ("kube-scheduler", "the flag --v (dropped)", False),
-        ("kube-apiserver", "annotations.prometheus.io/scrape (dropped)", False),
+        ("kube-scheduler", Edit("labels.edited", "dropped"), True),
+        ("kube-scheduler", Edit("labels.component", "reset"), False),
+        ("kube-scheduler", Edit("the flag --v", "dropped"), False),
+        ("kube-apiserver", Edit("annotations.prometheus.io/scrape", "dropped"), False),
     ],
 )
-def test_only_a_mark_on_the_scheduler_is_dropped_unasked(component: str, edit: str, harmless: bool) -> None:
+def test_only_a_mark_on_the_scheduler_is_dropped_unasked(component: str, edit: Edit, harmless: bool) -> None:
     assert is_restart_mark(f"/etc/kubernetes/manifests/{component}.yaml", edit) == harmless
 
 

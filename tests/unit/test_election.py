@@ -6,7 +6,6 @@ import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import election as _election
 from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import probe as _probe
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import election, proof
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.status import audit
 from cluster_facts import ControlPlane
 
 LEASE = ["kube-system", "kube-scheduler"]
@@ -64,13 +63,13 @@ def test_the_holder_must_serve_our_profiles(elections, words):
 
 def test_a_restart_may_mend_a_lease_that_nobody_holds_but_not_one_that_another_has():
     cluster = ControlPlane()
-    assert (audit.lease_problems(cluster.views(), False), audit.stranger(cluster.views(), "cp2_0a")) == ([], "")
-    assert "addon-1 holds the lease" in audit.stranger(cluster.views(), "addon-1_0a")
+    assert (election.lease_problems(cluster.views(), False), election.stranger(cluster.views(), "cp2_0a")) == ([], "")
+    assert "addon-1 holds the lease" in election.stranger(cluster.views(), "addon-1_0a")
     cluster.leader = ""
-    assert ["Nobody holds" in line for line in audit.lease_problems(cluster.views(), False)] == [True]
-    assert audit.lease_problems(cluster.views(), True) == []
+    assert ["Nobody holds" in line for line in election.lease_problems(cluster.views(), False)] == [True]
+    assert election.lease_problems(cluster.views(), True) == []
     cluster.leader = "addon-1"
-    assert ["addon-1 holds" in line for line in audit.lease_problems(cluster.views(), True)] == [True]
+    assert ["addon-1 holds" in line for line in election.lease_problems(cluster.views(), True)] == [True]
 
 
 @pytest.mark.parametrize(

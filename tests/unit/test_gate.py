@@ -1,6 +1,7 @@
 """The gate that check mode shuts, and the proof of which node an operation runs on."""
 
 import importlib
+import runpy
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.docker.
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.kubeconfig import ClusterFolder
 
 ROOT = Path(__file__).resolve().parents[2]
+PLUGINS = "ansible_collections.stowage.kubeadm.plugins"
 HERE = {"hostname": "cp1", "machine": "0a", "authorities": ["ca"]}
 #: To add a name here is to promise that it changes nothing. All others are refused in check mode.
 READERS = {
@@ -31,12 +33,25 @@ def on_cp1(monkeypatch):
 
 @pytest.fixture
 def operations(monkeypatch):
-    found = []
+    """Those that the modules offer."""
+    files = []
+    monkeypatch.setattr(_operations, "serve", lambda *offered: files.extend(file.__name__ for file in offered))
     for path in (ROOT / "plugins/modules").glob("_*.py"):
-        module = importlib.import_module(f"ansible_collections.stowage.kubeadm.plugins.modules.{path.stem}")
-        monkeypatch.setattr(module, "serve", found.extend)
-        module.main()
-    return found
+        before = len(files)
+        runpy.run_module(f"{PLUGINS}.modules.{path.stem}", run_name="__main__")
+        assert {name.split(".")[-2] for name in files[before:]} == {path.stem}
+    return [each for each in _gate.declared() if each.__module__ in files]
+
+
+def perform(operation, arguments, surveyed, check_mode):
+    return _operations.perform(operation, {"arguments": arguments, "surveyed": surveyed}, check_mode)
+
+
+def test_every_operation_is_offered_by_the_module_of_its_family(operations):
+    for path in (ROOT / "plugins/module_utils").glob("*/*.py"):
+        importlib.import_module(f"{PLUGINS}.module_utils.{path.parent.name}.{path.stem}")
+    declared = {each for each in _gate.declared() if each.__module__.startswith(f"{PLUGINS}.module_utils.")}
+    assert declared - set(operations) == {_operations.ping}
 
 
 def test_check_mode_refuses_every_operation_but_those_that_read(operations):
@@ -44,12 +59,12 @@ def test_check_mode_refuses_every_operation_but_those_that_read(operations):
     writers = [each for each in operations if each.__name__ not in READERS]
     assert {"reset", "remove_etcd_member", "delete_node", "run_kubeadm"} <= {each.__name__ for each in writers}
     for operation in writers:  # An argument that none takes, so that nothing runs here even if the gate fails.
-        assert "check mode refused" in _operations.perform(operation, {"no_such": 1}, HERE, True)["msg"]
+        assert "check mode refused" in perform(operation, {"no_such": 1}, HERE, True)["msg"]
 
 
 def test_an_operation_that_declares_nothing_does_not_run():
     with pytest.raises(TypeError, match="does not declare"):
-        _operations.perform(lambda: pytest.fail("It ran."), {}, HERE, False)
+        perform(lambda: pytest.fail("It ran."), {}, HERE, False)
 
 
 @pytest.mark.parametrize(
@@ -65,10 +80,10 @@ def test_an_operation_that_declares_nothing_does_not_run():
 def test_a_write_needs_the_machine_and_the_cluster_that_were_surveyed(surveyed, words):
     done = []
     write = _gate.writes(lambda: done.append(1))
-    result = _operations.perform(write, {}, surveyed, False)
+    result = perform(write, {}, surveyed, False)
     assert (words in result["msg"], done) == (True, [])
     assert "identity" not in result  # Or the controller would take the stranger for the host from now on.
-    assert (_operations.perform(write, {}, HERE, False)["identity"], done) == (HERE, [1])
+    assert (perform(write, {}, HERE, False)["identity"], done) == (HERE, [1])
 
 
 def test_nothing_inside_a_dry_run_opens_the_gate():

@@ -1,7 +1,6 @@
 """Which cluster each use of a role acts on, and what the report keeps of earlier ones."""
 
 import pytest
-from ansible import constants
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.report import Report
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.role_target import Found, choose
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.target import Node, Target
@@ -12,7 +11,7 @@ def local(name):
     return Target(name, "", [Node(f"{name}-cp-1", True, True, True)], "", None)
 
 
-FOUND = [Found.of(local(name), True, variables(), {"cluster_name": "usual"}) for name in ("dev", "test")]
+FOUND = [Found.of(local(name), True, variables(), {"cluster_name": "usual"}.get) for name in ("dev", "test")]
 
 
 @pytest.mark.parametrize(
@@ -33,9 +32,8 @@ def test_a_role_goes_on_with_a_cluster_only_if_its_play_is_about_it(hosts, given
 
 
 @pytest.fixture
-def report(tmp_path, monkeypatch):
-    monkeypatch.setattr(constants, "DEFAULT_LOCAL_TMP", str(tmp_path))
-    found = Report()
+def report(tmp_path):
+    found = Report(tmp_path)
     found.begin_role("cluster", False, local("dev"), False)
     found.add_summary(["Built."], kubeconfig="here")
     found.begin_role("status", False, local("dev"), False)
@@ -44,7 +42,7 @@ def report(tmp_path, monkeypatch):
 
 
 def test_what_was_reported_is_not_said_again_and_a_roles_fields_are_its_latest(report):
-    report.add_errors("Broken.")
+    report.errors.add("Broken.")
     assert report.deliver("")["failed"]
     report.begin_role("status", False, local("dev"), False)
     found = report.deliver("")
@@ -52,7 +50,7 @@ def test_what_was_reported_is_not_said_again_and_a_roles_fields_are_its_latest(r
 
 
 def test_a_failure_that_was_not_reported_outlasts_a_change_of_cluster_and_fields_do_not(report):
-    report.add_errors("Broken.")
+    report.errors.add("Broken.")
     report.begin_role("status", False, local("test"), True)
     found = report.deliver("")
     assert (found["errors"], found["cluster"]["name"], "kubeconfig" in found) == (["Broken."], "test", False)
@@ -71,13 +69,13 @@ def test_a_removal_that_was_only_tried_never_passes_for_done(report):
 
 def test_only_a_dry_run_that_ends_well_offers_its_digest(report):
     report.add_summary([], plan={"digest": "sha256:0a", "order": []})
-    report.offer_approval("Plan digest: sha256:0a")
+    report.approval.add("Plan digest: sha256:0a")
     assert str(report.deliver("")).count("sha256:0a") == 2
     assert "sha256" not in str(report.deliver("A task failed."))
 
 
 def test_a_secret_that_the_scheduler_quotes_stays_out_of_the_report(report):
     said = 'Post "https://hunter2@host/x?token=hunter2": refused'
-    report.add_errors(said)
+    report.errors.add(said)
     report.add_summary([said], proofs={"a": said})
     assert "hunter2" not in str(report.deliver(""))

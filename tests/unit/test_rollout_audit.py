@@ -9,7 +9,9 @@ import pytest
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import fitness, staleness
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.cluster_configuration import pointed_at
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.location import DEFAULT_LOCATION
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.nodes import node_name
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.status import audit
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.state import Failure
 from cluster_facts import (
     DEFAULT_PATH,
     MANIFEST,
@@ -32,8 +34,7 @@ def cluster() -> ControlPlane:
 
 
 def problems(surveys: dict[str, Any]) -> list[str]:
-    views, found = fitness.sort_surveys(surveys)
-    return [*found, *fitness.cluster_problems(views, not found), *(p for v in views for p in fitness.node_problems(v))]
+    return fitness.assess(surveys)[1]
 
 
 def surveys(cluster: ControlPlane) -> dict[str, Any]:
@@ -51,7 +52,6 @@ def test_a_sound_cluster_has_no_problem_and_no_fault(cluster: ControlPlane) -> N
 @pytest.mark.parametrize(
     ("facts", "words"),
     [
-        ({"error": "host-cp2 is unreachable"}, "unreachable"),
         ({"kubeadm": False, "kubelet": True}, "is no control-plane node"),
         ({"kubeadm": False, "kubelet": False}, "managed control plane"),
         ({"api_error": "refused"}, "(node cp2) cannot use the API server: refused"),
@@ -63,6 +63,27 @@ def test_an_unfit_host_is_named_once(cluster: ControlPlane, facts: dict[str, Any
     cluster["cp2"].facts = facts
     (problem,) = problems(surveys(cluster))
     assert problem.startswith("host-cp2") and words in problem
+
+
+def test_a_host_that_failed_is_named_and_a_held_lock_is_the_only_thing_said(cluster: ControlPlane) -> None:
+    found = surveys(cluster) | {"host-cp2": Failure("host-cp2 is unreachable")}
+    assert problems(found) == ["host-cp2 is unreachable"]
+    assert problems(found | {"host-cp1": Failure("for 9 s", True), "host-cp3": Failure("for 8 s", True)}) == ["for 9 s"]
+
+
+@pytest.mark.parametrize(
+    ("facts", "name"),
+    [
+        ({"kubelet_certificate": certificate("system:node:signed"), "record": {"name": "recorded"}}, "signed"),
+        ({"record": {"name": "recorded"}}, "recorded"),
+        ({}, "machine"),
+        ({"hostname": "unregistered"}, "listed"),
+        ({"authority": None}, "listed"),
+    ],
+)
+def test_a_nodes_name(facts: dict[str, Any], name: str) -> None:
+    joined = {"kubelet_certificate": None, "record": None, "hostname": "Machine", "authority": "ca"}
+    assert node_name("Listed", joined | facts, ["machine", "listed"]) == name
 
 
 def test_a_node_that_is_listed_twice_does_not_stand_in_for_a_missing_one(cluster: ControlPlane) -> None:

@@ -13,7 +13,6 @@ from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.cluster_c
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.location import DEFAULT_LOCATION, own_mount
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.manifest import Manifest
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler import summary
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.changes import orders
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.plan import Plan
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.planner import plan_rollout
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.restore import plan_restore
@@ -32,7 +31,7 @@ def order(planned: Plan) -> list[str]:
     return [node.view.host for node in planned.order]
 
 
-def go_back(cluster: ControlPlane, killed_after: int | None = None) -> dict[str, Any]:
+def go_back(cluster: ControlPlane, killed_after: int | None = None) -> list[str]:
     return cluster.carry_out(plan_restore(cluster.views(restoring=True)), killed_after)
 
 
@@ -50,23 +49,23 @@ def cluster() -> ControlPlane:
 
 
 def test_the_default_goes_everywhere_and_a_second_run_has_no_work(cluster: ControlPlane) -> None:
-    work = cluster.carry_out(plan(cluster))
-    assert (work["order"], cluster.served()) == (["cp2", "cp3", "cp1"], [PACKED] * 3)
+    order = cluster.carry_out(plan(cluster))
+    assert (order, cluster.served()) == (["cp2", "cp3", "cp1"], [PACKED] * 3)
     assert location_in(cluster.configuration) == (DEFAULT_LOCATION, True)
-    assert not orders(plan(cluster), "again", 90)["has_work"]
+    assert not plan(cluster).has_work
     upgrade_by_hand(cluster)
     assert not plan(cluster).has_changes
 
 
 def test_the_default_is_not_revived(cluster: ControlPlane) -> None:
     cluster.carry_out(plan(cluster))
-    work = cluster.carry_out(plan(cluster, {"schedulerName": PACKED[1], "state": "absent"}))
-    assert (work["removed"], plan(cluster).has_changes) == (PACKED[1:], False)
+    cluster.carry_out(removal := plan(cluster, {"schedulerName": PACKED[1], "state": "absent"}))
+    assert (removal.removed, plan(cluster).has_changes) == (PACKED[1:], False)
 
 
 def test_the_default_does_not_replace_a_profile_that_one_node_has(cluster: ControlPlane) -> None:
     cluster["cp2"].configure(DEFAULT_PATH, scheduler_file(PACKED[1]))
-    assert cluster.carry_out(plan(cluster))["order"] == ["cp3", "cp1"]
+    assert cluster.carry_out(plan(cluster)) == ["cp3", "cp1"]
     assert cluster.served() == [PACKED] * 3
     assert not any(b"MostAllocated" in machine.disk[DEFAULT_PATH] for machine in cluster.machines.values())
 
@@ -145,8 +144,8 @@ def test_a_broken_scheduler_is_repaired_first_from_the_others(cluster: ControlPl
     cluster["cp1"].up = False
     del cluster["cp1"].disk[DEFAULT_PATH]
     cluster["cp1"].disk |= {} if damage is None else {DEFAULT_PATH: damage}
-    work = cluster.carry_out(plan(cluster, "b"))
-    assert (work["order"], work["nodes"]["cp1"]["was_up"]) == (["cp1", "cp2", "cp3"], False)
+    order = cluster.carry_out(repair := plan(cluster, "b"))
+    assert (order, repair.change("cp1", "run", 90)["was_up"]) == (["cp1", "cp2", "cp3"], False)
     assert cluster.served() == [[*STOCK, "a", "b"]] * 3
 
 
@@ -173,8 +172,8 @@ def test_kubespray_gets_profiles_with_no_preset(cluster: ControlPlane) -> None:
 def test_a_killed_rollout_is_finished_and_then_taken_back_whole(cluster: ControlPlane, done: int) -> None:
     before = cluster.state()
     cluster.carry_out(plan(cluster), killed_after=done)
-    work = cluster.carry_out(plan(cluster))
-    assert (len(work["order"]), work["record"]["change"], cluster.served()) == (3 - done, "run1", [PACKED] * 3)
+    order = cluster.carry_out(plan(cluster))
+    assert (len(order), cluster.record["change"], cluster.served()) == (3 - done, "run1", [PACKED] * 3)
     go_back(cluster)
     assert cluster.state() == before
 
@@ -184,7 +183,7 @@ def test_a_killed_rollout_can_be_taken_back(cluster: ControlPlane, done: int) ->
     cluster.carry_out(plan(cluster, "a"))
     before = cluster.state()
     cluster.carry_out(plan(cluster, "b"), killed_after=done)
-    assert len(go_back(cluster)["order"]) == done
+    assert len(go_back(cluster)) == done
     assert cluster.state() == before
 
 
@@ -235,7 +234,7 @@ def test_a_wrecked_manifest_blocks_a_rollout_but_not_a_restore(cluster: ControlP
     cluster["cp1"].disk[MANIFEST], cluster["cp1"].up = b"spec: [", False
     with pytest.raises(StowageError, match=r"cp1: .*not valid YAML.*scheduler_restore=true"):
         plan(cluster)
-    assert go_back(cluster)["order"][0] == "cp1"
+    assert go_back(cluster)[0] == "cp1"
     assert cluster.state() == before
 
 
@@ -244,7 +243,7 @@ def test_a_change_of_the_configmap_alone_is_restored(cluster: ControlPlane) -> N
         machine.configure("/new.yaml", scheduler_file("a"))
     cluster.configuration = pointed_at(cluster.configuration, own_mount("/old.yaml"))
     before = cluster.state()
-    assert cluster.carry_out(plan(cluster, "a"))["order"] == []
+    assert cluster.carry_out(plan(cluster, "a")) == []
     assert location_in(cluster.configuration) == (cluster.views()[0].location, True)
     go_back(cluster)
     assert cluster.state() == before

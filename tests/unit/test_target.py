@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import pickle
 from typing import Any
 
 import pytest
@@ -23,7 +23,6 @@ def no_engine(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(Engine, "find", lambda: ENGINE)
     monkeypatch.setattr(_target, "members", lambda *_: [])
     monkeypatch.setattr(_target, "cluster_names", lambda _: {"staging"})
-    monkeypatch.setattr(_target, "_inventory_was_named", bool)
 
 
 def find(playbook: str, groups: dict[str, list[str]] | None = None, containers: str = "", **given: Any) -> Target:
@@ -31,8 +30,8 @@ def find(playbook: str, groups: dict[str, list[str]] | None = None, containers: 
         playbook,
         playbook != "scheduler",
         {**(groups or {}), "all": [name for group in (groups or {}).values() for name in group]},
-        [] if groups is None else ["hosts.ini"],
-        False,
+        "" if groups is None else "hosts.ini",
+        groups is not None,
         variables(**given),
         lambda name: variables(**given, node_provider="container" if name in containers else None),
     )
@@ -50,7 +49,7 @@ def test_an_adopted_inventory_needs_no_docker_and_no_dns_label() -> None:
 def test_no_inventory_means_the_local_cluster() -> None:
     target = find("site")
     assert (target.is_local, [node.worker for node in target.nodes]) == (True, [False, True, True, True])
-    assert Target.from_data(json.loads(json.dumps(target.to_data()))) == target
+    assert pickle.loads(pickle.dumps(target)) == target
 
 
 def test_groups_can_have_other_names_and_containers_can_have_an_ssh_worker() -> None:

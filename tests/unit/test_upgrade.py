@@ -29,7 +29,7 @@ FLAG = "    - --leader-elect=true\n"
 
 def lost(live: str | bytes, fresh: str | bytes = STOCK_MANIFEST) -> list[str]:
     texts = [{"f": text if isinstance(text, str) else text.decode()} for text in (live, fresh)]
-    return lost_edits(*texts).get("f", [])
+    return list(map(str, lost_edits(*texts).get("f", [])))
 
 
 @pytest.mark.parametrize(
@@ -85,12 +85,16 @@ def test_versions(control_plane: str, kubelets: str, wanted: str, words: str) ->
     assert [words in problem for problem in found] == [True] * bool(words)
 
 
-def node_problems(listed: Any = None, overview: Any = None, **facts: Any) -> list[str]:
+def node_problems(listed: Any = None, overview: Any = None, name: str = "b", **facts: Any) -> list[str]:
     """The arguments are about the second of two nodes."""
     fit: Any = {"authority": certificate("ca"), "kubelet_certificate": None, "method": "apt", "cgroup": 2, "files": {}}
     sound = {"ready": True, "draining": False, "kubelet": "v1.34.3"}
     cluster = {"nodes": {"a": sound, "b": sound | (listed or {})}, "unready": {}, "etcd": None} | (overview or {})
-    return [*refusals.node_problems([UpgradeNode("a", True, fit), UpgradeNode("b", True, fit | facts)], cluster, NEXT)]
+    return [
+        *refusals.node_problems(
+            [UpgradeNode("a", "a", True, fit), UpgradeNode("b", name, True, fit | facts)], cluster, NEXT
+        )
+    ]
 
 
 SICK = {"unready": {"etcd-b": "b"}, "etcd": [{"name": "b", "healthy": False}]}
@@ -101,7 +105,7 @@ SICK = {"unready": {"etcd-b": "b"}, "etcd": [{"name": "b", "healthy": False}]}
     [
         ({}, []),
         ({"authority": certificate("another")}, ["b is not a node of this cluster"]),
-        ({"kubelet_certificate": certificate("system:node:c")}, ["leaves out b", "not a node"]),
+        ({"name": "c"}, ["leaves out b", "not a node"]),
         ({"method": "rpm"}, ["RPM"]),
         ({"cgroup": 1}, ["cgroup v1"]),
         ({"cgroup": 1, "files": {KUBELET_CONFIG: "failCgroupV1: false"}}, []),

@@ -44,6 +44,10 @@ def permit(write: str) -> None:
         raise DryRunError(f"check mode refused a write ({write}). It was not made. This is a bug in Stowage")
 
 
+def declared() -> list[Callable[..., Any]]:
+    return list(_declared)
+
+
 def access(operation: Callable[..., Any]) -> Access:
     if operation not in _declared:
         raise TypeError(f"{operation.__name__} does not declare whether it writes")

@@ -2,13 +2,43 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypedDict, cast
 
 from ...module_utils._base.errors import StowageError
+from .._text.yaml_dump import dump
 from .._text.yaml_edit import child, edit, parse
 from .location import Location, Mount, covering, own_mount, unused_name
 
-WHAT = "the ClusterConfiguration in the ConfigMap kube-system/kubeadm-config"
+_WHAT = "the ClusterConfiguration in the ConfigMap kube-system/kubeadm-config"
+
+
+class ClusterConfiguration(TypedDict, total=False):
+    """The fields that Stowage reads or sets. A document may have any others."""
+
+    apiVersion: str
+    kind: str
+    clusterName: str
+    kubernetesVersion: str
+    controlPlaneEndpoint: str
+    imageRepository: str
+    networking: dict[str, str]
+    apiServer: dict[str, list[str]]
+    etcd: dict[str, dict[str, str]]
+    dns: dict[str, str]
+
+
+def read(text: str | None) -> ClusterConfiguration:
+    return cast(ClusterConfiguration, parse(text or "{}", _WHAT))
+
+
+def render(*documents: object) -> str:
+    """A file for kubeadm's --config."""
+    return "---\n".join(map(dump, documents))
+
+
+def extra_arguments(given: Any) -> list[tuple[str, Any]]:
+    """The names and values of an extraArgs in either form."""
+    return list(given.items()) if isinstance(given, dict) else [(each.get("name"), each.get("value")) for each in given]
 
 
 def _uses_list(document: Any) -> bool:
@@ -17,10 +47,7 @@ def _uses_list(document: Any) -> bool:
 
 
 def _path(document: Any) -> str | None:
-    arguments = (document.get("scheduler") or {}).get("extraArgs") or {}
-    if isinstance(arguments, list):
-        arguments = {each.get("name"): each.get("value") for each in arguments}
-    return arguments.get("config")
+    return dict(extra_arguments((document.get("scheduler") or {}).get("extraArgs") or {})).get("config")
 
 
 def _mounts(document: Any) -> list[Mount]:
@@ -30,12 +57,12 @@ def _mounts(document: Any) -> list[Mount]:
 
 def location_in(text: str) -> tuple[Location | None, bool]:
     """The file that a regenerated manifest would name, and whether it would be mounted."""
-    document = parse(text, WHAT)
+    document = parse(text, _WHAT)
     try:
         path, mounts = _path(document), _mounts(document)
         found = covering(path, mounts) if path else None
     except (AttributeError, KeyError, TypeError) as error:
-        raise StowageError(f"the scheduler section of {WHAT} is malformed") from error
+        raise StowageError(f"the scheduler section of {_WHAT} is malformed") from error
     return found or (own_mount(path) if path else None), found is not None
 
 
@@ -75,7 +102,7 @@ def point_at(document: Any, location: Location | None) -> None:
 
 def pointed_at(text: str, location: Location | None) -> str:
     location_in(text)  # It refuses a malformed section.
-    return edit(text, WHAT, lambda document: point_at(document, location))
+    return edit(text, _WHAT, lambda document: point_at(document, location))
 
 
 def resolved(text: str, location: Location) -> Location:

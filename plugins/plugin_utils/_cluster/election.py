@@ -11,8 +11,9 @@ from ...module_utils._base.flags import flags
 from ...module_utils._scheduler.election import Election, OtherScheduler
 from .._profiles.merge import profile_names
 from .._text.yaml_edit import parse
+from .view import View, elections
 
-_MEND = "Give it a lease of its own in leaderElection.resourceName, or set leaderElect: false if it has one replica."
+_ADVICE = "Give it a lease of its own in leaderElection.resourceName, or set leaderElect: false if it has one replica."
 _OFF = ("0", "f", "false")
 
 
@@ -55,65 +56,90 @@ def _rival(other: OtherScheduler, lease: Sequence[str]) -> Rival | None:
     return Rival(other["pod"], other["hostname"], other["node"], None if config is None else profile_names(config))
 
 
-def rivals(elections: Sequence[Election]) -> list[Rival]:
+def rivals(seen: Sequence[Election]) -> list[Rival]:
     """A file on a node can be read only there, so the node that could read it has the say."""
-    others = sorted((other for each in elections for other in each["others"]), key=lambda other: bool(other["config"]))
-    found = (_rival(other, elections[0]["lease"]) for other in {other["pod"]: other for other in others}.values())
-    return [rival for rival in found if rival] if elections and elections[0]["enabled"] else []
+    others = sorted((other for each in seen for other in each["others"]), key=lambda other: bool(other["config"]))
+    found = (_rival(other, seen[0]["lease"]) for other in {other["pod"]: other for other in others}.values())
+    return [rival for rival in found if rival] if seen and seen[0]["enabled"] else []
 
 
 def _wants(rival: Rival, lease: Sequence[str]) -> str:
     return f"Pod {rival.pod} is another scheduler that contends for kube-scheduler's lease, {'/'.join(lease)}."
 
 
-def restart_problems(elections: Sequence[Election]) -> list[str]:
+def restart_problems(seen: Sequence[Election]) -> list[str]:
     return [
-        f"{_wants(rival, elections[0]['lease'])} If ours restarts or goes, it may take over, and ordinary pods would "
-        f"stay Pending. {_MEND}"
-        for rival in rivals(elections)
+        f"{_wants(rival, seen[0]['lease'])} If ours restarts or goes, it may take over, and ordinary pods would "
+        f"stay Pending. {_ADVICE}"
+        for rival in rivals(seen)
         if rival.profiles is not None
     ]
 
 
-def warnings(elections: Sequence[Election]) -> Iterator[str]:
-    for rival in rivals(elections):
+def warnings(seen: Sequence[Election]) -> Iterator[str]:
+    for rival in rivals(seen):
         if rival.profiles is None:
             yield (
                 f"Pod {rival.pod} is another scheduler, and its configuration could not be read. Check that it does "
-                f"not use the lease {'/'.join(elections[0]['lease'])}."
+                f"not use the lease {'/'.join(seen[0]['lease'])}."
             )
         else:
-            yield f"{_wants(rival, elections[0]['lease'])} Only the one that holds it schedules. {_MEND}"
+            yield f"{_wants(rival, seen[0]['lease'])} Only the one that holds it schedules. {_ADVICE}"
 
 
-def stranger(holder: str, lease: Sequence[str]) -> str:
+def _stranger(holder: str, lease: Sequence[str]) -> str:
     return (
         f"{holder} holds the lease {'/'.join(lease)}, and is none of the control plane's schedulers, so none of them "
-        f"schedules. It may be an add-on scheduler's pod. {_MEND}"
+        f"schedules. It may be an add-on scheduler's pod. {_ADVICE}"
     )
 
 
-def is_vacant(elections: Sequence[Election]) -> bool:
-    return bool(elections) and elections[0]["enabled"] and not any(e["holder"] or e["leads"] for e in elections)
+def is_vacant(seen: Sequence[Election]) -> bool:
+    return bool(seen) and seen[0]["enabled"] and not any(e["holder"] or e["leads"] for e in seen)
 
 
 def holder_problems(
-    elections: Sequence[Election], nodes: Mapping[str, str], profiles: Collection[str], complete: bool
+    seen: Sequence[Election], nodes: Mapping[str, str], profiles: Collection[str], complete: bool
 ) -> Iterator[str]:
     """NODES are the surveyed ones, by host name. Unless they are COMPLETE, a holder that nobody knows may be ours."""
-    if not elections or not elections[0]["enabled"] or any(each["leads"] for each in elections):
+    if not seen or not seen[0]["enabled"] or any(each["leads"] for each in seen):
         return
-    lease, holders = "/".join(elections[0]["lease"]), {each["holder"].rpartition("_")[0] for each in elections}
+    lease, holders = "/".join(seen[0]["lease"]), {each["holder"].rpartition("_")[0] for each in seen}
     if len(holders) > 1:  # It has moved during the survey.
         return
     (holder,) = holders
     node = nodes.get(holder, holder)
-    rival = next((r for r in rivals(elections) if r.hostname == holder or (not r.hostname and r.node == node)), None)
+    rival = next((r for r in rivals(seen) if r.hostname == holder or (not r.hostname and r.node == node)), None)
     unserved = ", ".join(name for name in profiles if name not in ((rival and rival.profiles) or ()))
     if rival and unserved:
         yield (
             f"Pod {rival.pod} holds the lease {lease}, and does not serve {unserved}, so such pods stay Pending. "
-            f"{_MEND}"
+            f"{_ADVICE}"
         )
     elif holder and not rival and complete:
-        yield stranger(holder, elections[0]["lease"])
+        yield _stranger(holder, seen[0]["lease"])
+
+
+def lease_faults(views: Sequence[View], complete: bool) -> list[str]:
+    """If no scheduler is up, that is the fault."""
+    up, seen = [view for view in views if view.is_up], elections(views)
+    if up and is_vacant(seen):
+        return [
+            f"Nobody holds the lease {'/'.join(seen[0]['lease'])}, so no pod is scheduled. See the schedulers' logs."
+        ]
+    nodes = {view.facts["hostname"]: view.node for view in views}
+    return list(holder_problems(seen, nodes, up[0].profiles, complete)) if up else []
+
+
+def lease_problems(views: Sequence[View], restarts: bool) -> list[str]:
+    """Why a run must not begin. A restart may fix a lease that nobody holds, but never one that another has."""
+    seen = elections(views)
+    faults = [] if restarts and is_vacant(seen) else lease_faults(views, complete=True)
+    return faults or (restart_problems(seen) if restarts else [])
+
+
+def stranger(views: Sequence[View], holder: str) -> str:
+    """A message if HOLDER, which has the lease now, is none of the surveyed schedulers."""
+    seen, name = elections(views), holder.rpartition("_")[0]
+    ours = {view.facts["hostname"] for view in views} | {e["holder"].rpartition("_")[0] for e in seen if e["leads"]}
+    return _stranger(name, seen[0]["lease"]) if seen[0]["enabled"] and holder and name not in ours else ""

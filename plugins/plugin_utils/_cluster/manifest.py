@@ -17,13 +17,13 @@ _WHAT = "the scheduler's manifest"
 RESTART = "stowage.kubeadm/restart"
 
 
-def _argv(container: Any) -> list[str]:
+def command_line(container: Any) -> list[str]:
     return [str(word) for word in [*(container.get("command") or []), *(container.get("args") or [])]]
 
 
 def _container(pod: Any) -> Any:
     for container in (pod.get("spec") or {}).get("containers") or []:
-        if container.get("name") == "kube-scheduler" or any(map(_is_program, _argv(container)[:1])):
+        if container.get("name") == "kube-scheduler" or any(map(_is_program, command_line(container)[:1])):
             return container
     raise StowageError(f"{_WHAT} has no kube-scheduler container")
 
@@ -51,7 +51,7 @@ class Manifest:
         self._pod = parse(content, _WHAT)
         try:
             self._text = content.decode()
-            argv = _argv(_container(self._pod))
+            argv = command_line(_container(self._pod))
             self._mounts = _mounts(self._pod)
             if not all(isinstance(each.mount_path, str) for each in self._mounts):
                 raise TypeError("mountPath")
@@ -96,7 +96,7 @@ class Manifest:
 
 def _drop_config(pod: Any, location: Location) -> None:
     container = _container(pod)
-    argv = _argv(container)
+    argv = command_line(container)
     places = [(key, index) for key in ("command", "args") for index in range(len(container.get(key) or []))]
     for at in reversed(range(len(argv))):
         if argv[at].partition("=")[0] == "--config" or (at and argv[at - 1] == "--config"):
@@ -113,7 +113,7 @@ def _drop_config(pod: Any, location: Location) -> None:
 
 def _add_config(pod: Any, location: Location) -> None:
     container = _container(pod)
-    if flag(_argv(container), "config") != location.path:
+    if flag(command_line(container), "config") != location.path:
         container["args" if container.get("args") else "command"].append(f"--config={location.path}")
     if not covering(location.path, _mounts(pod)):
         mount, volumes = location.mount, child(pod["spec"], "volumes", [])

@@ -17,6 +17,10 @@ class Proof(NamedTuple):
     problems: list[str]
     warnings: list[str]
 
+    @property
+    def summary(self) -> str:
+        return f"Scheduler profiles, each proved with a pod: {', '.join(self.proved) or 'none'}."
+
 
 def review(answers: Mapping[str, Answer], named: Collection[str]) -> Proof:
     """Unschedulable proves a profile only if the cluster is full, and then no other probe finds a node either.

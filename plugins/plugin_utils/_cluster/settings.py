@@ -7,11 +7,12 @@ import os
 import re
 from collections.abc import Mapping
 from ipaddress import IPv4Network
-from typing import Any
+from typing import cast
 
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ...module_utils._base.errors import StowageError
+from ...module_utils._host.membership import ClusterSettings
 from .._providers.docker.cluster import API_PORT as API_PORT
 from .._run.variables import Variables
 from .._version import DEFAULT_VERSION, OLDEST_VERSION, Version
@@ -44,15 +45,15 @@ class Settings:
     def dns_address(self) -> str:
         return str(IPv4Network(self.kube_service_addresses)[10])
 
-    def to_data(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+    def to_data(self) -> ClusterSettings:
+        return cast(ClusterSettings, dataclasses.asdict(self))
 
     def to_labels(self) -> dict[str, str]:
-        return {**self.to_data(), "container_offline": str(self.container_offline).lower()}
+        return {**dataclasses.asdict(self), "container_offline": str(self.container_offline).lower()}
 
     @staticmethod
-    def from_labels(labels: Mapping[str, str]) -> dict[str, Any]:
-        return {**labels, "container_offline": labels["container_offline"] == "true"}
+    def from_labels(labels: Mapping[str, str]) -> ClusterSettings:
+        return cast(ClusterSettings, {**labels, "container_offline": labels["container_offline"] == "true"})
 
 
 def parse_range(name: str, text: str, longest: int) -> str:
@@ -73,7 +74,7 @@ def _repository(text: str) -> str:
     return text.rstrip("/")
 
 
-def _balancer(value: Mapping[str, Any]) -> str:
+def _balancer(value: Mapping[str, str | int | None]) -> str:
     address, port = str(value.get("address") or ""), str(value.get("port", API_PORT))
     valid = re.fullmatch(r"[\w.-]+:\d+", f"{address}:{port}", re.ASCII) and 0 < int(port) < 65536
     if not valid or value.keys() - {"address", "port"}:
@@ -88,8 +89,9 @@ def _offline_by_environment() -> bool:
         raise StowageError("STOWAGE_OFFLINE must be 1 or 0.") from error
 
 
-def resolve(name: str, variables: Variables, local: bool, stored: Mapping[str, Any]) -> Settings:
+def resolve(name: str, variables: Variables, local: bool, own: ClusterSettings | None) -> Settings:
     """What the user gave, else what the cluster has, else the default. A cluster's own cannot be changed."""
+    stored = dict(own or {})
     names = [field.name for field in dataclasses.fields(Settings) if field.name != "cluster_name"]
     given = {key: value for key in names if (value := variables.given(key)) is not None}
     if "loadbalancer_apiserver" in given:

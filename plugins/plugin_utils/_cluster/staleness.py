@@ -22,7 +22,7 @@ def _comparable(value: Any) -> Any:
     return [_comparable(item) for item in value] if isinstance(value, list) else value
 
 
-def differs(loaded: Mapping[str, Any] | None, defaulted: str | None) -> bool:
+def differs(loaded: object, defaulted: str | None) -> bool:
     """LOADED is from /configz. DEFAULTED is the file as the same binary writes it out, or None if it rejects it."""
     if loaded is None or defaulted is None:
         return True

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import base64
 import functools
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ...module_utils._base.errors import StowageError
 from ...module_utils._base.flags import flag
 from ...module_utils._scheduler.election import Election
 from ...module_utils._scheduler.process import MANIFEST
+from ...module_utils._scheduler.survey import ClusterFacts, RunningScheduler, Survey
 from .._profiles.merge import NodeConfig, profile_names
 from .._profiles.validate import read
-from .._text.certificates import common_name, fingerprint
+from .._text.certificates import fingerprint
 from .._version import Version
 from .location import Location
 from .manifest import Manifest, is_scheduler
+from .nodes import node_name
 
 
 class View:
-    def __init__(self, host: str, facts: Mapping[str, Any]) -> None:
+    def __init__(self, host: str, facts: Survey) -> None:
         self.host, self.facts = host, facts
 
     def content(self, path: str) -> bytes | None:
@@ -28,22 +29,21 @@ class View:
         return base64.b64decode(found["content"]) if found else None
 
     @property
-    def cluster(self) -> Mapping[str, Any]:
+    def cluster(self) -> ClusterFacts:
         return self.facts["cluster"]
 
     @property
-    def process(self) -> Mapping[str, Any] | None:
+    def configuration(self) -> str:
+        """kubeadm's ClusterConfiguration. A cluster without one is refused before any plan."""
+        return self.cluster["configuration"] or ""
+
+    @property
+    def process(self) -> RunningScheduler | None:
         return self.facts["process"]
 
     @functools.cached_property
     def node(self) -> str:
-        """Its name in the cluster, which need not be the inventory's or the machine's."""
-        certificate = self.facts["kubelet_certificate"]
-        return (
-            common_name(certificate).removeprefix("system:node:")
-            if certificate
-            else str(self.facts["hostname"]).lower()
-        )
+        return node_name(self.host, self.facts, self.cluster["ready"] if "cluster" in self.facts else ())
 
     @property
     def label(self) -> str:
@@ -96,11 +96,14 @@ class View:
         )
 
     @property
+    def served(self) -> list[str] | None:
+        """The profiles that the process says it has, or None if it will not say."""
+        return self.process["profiles"] if self.process else None
+
+    @property
     def profiles(self) -> list[str]:
         """Those that it serves. It cannot be asked while it restarts, or its API server does; then its file says."""
-        if self.process and self.process["profiles"]:
-            return list(self.process["profiles"])
-        return self.profiles_on_disk
+        return self.served or self.profiles_on_disk
 
     @property
     def profiles_on_disk(self) -> list[str]:
@@ -114,7 +117,8 @@ class View:
     @property
     def is_proved(self) -> bool:
         """Whether a run has proved the profiles since the node's pending change was made."""
-        return bool((self.cluster["record"] or {}).get("proved_by") != self.facts["proof_before"])
+        record = self.cluster["record"]
+        return (record["proved_by"] if record else None) != self.facts["proof_before"]
 
     @property
     def leads(self) -> bool:

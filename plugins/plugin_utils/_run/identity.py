@@ -8,10 +8,9 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import Mapping
-from typing import Any
 
 from ...module_utils._base.files import read_text
+from ...module_utils._kube.lock import Holder
 
 
 def _machine() -> str:
@@ -23,7 +22,7 @@ def _machine() -> str:
     return hashlib.sha256(seen.encode()).hexdigest()[:16]
 
 
-def new_identity(playbook: str) -> dict[str, Any]:
+def new_identity(playbook: str) -> Holder:
     """Call it in a task's worker, whose parent is ansible-playbook."""
     try:
         user = getpass.getuser()
@@ -39,7 +38,7 @@ def new_identity(playbook: str) -> dict[str, Any]:
     }
 
 
-def is_dead(holder: Mapping[str, Any]) -> bool:
+def is_dead(holder: Holder) -> bool:
     """Whether the lock's holder ran on this machine and has ended, so that nobody need wait for it to expire."""
     if not holder.get("machine") or holder["machine"] != _machine():
         return False

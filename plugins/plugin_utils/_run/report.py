@@ -3,113 +3,147 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, Unpack
 
 from ...module_utils._base.errors import StowageError
 from ...module_utils._base.files import FORMAT_VERSION, write
 from ...module_utils._base.redact import hide_url_secrets
-from .state import RunState
+from .state import Items, State, Value
 from .target import Target
 
-_TEXTS = ("errors", "summary", "warnings", "approval")
-_DEEDS = ("removed", "loaded")
+
+class PlanField(TypedDict):
+    digest: NotRequired[str]
+    order: list[str]
 
 
-class Report:
-    def __init__(self) -> None:
-        self._state = RunState("report")
+class Fields(TypedDict, total=False):
+    """What roles add to the report. Each is public: see docs/architecture.md."""
 
-    @property
-    def playbook(self) -> str:
-        return str(self._state.load("header", {}).get("playbook", "playbook"))
+    kube_version: str
+    nodes: Sequence[object]
+    api_server: str
+    kubeconfig: str
+    context: str
+    kubectl: str | None
+    plan: PlanField
+    rolled_back: list[str]
+    profiles: list[str]
+    proofs: dict[str, str]
+    faults: list[str]
+    placement: object
+    findings: object
+    batches: list[list[str]]
+    backup: dict[str, str]
+    removed: str
+    services: Sequence[object]
+    images: list[str]
+    loaded: list[str]
+    skipped: list[str]
+
+
+class Delivered(Fields, total=False):
+    format_version: int
+    playbook: str
+    check_mode: bool
+    changed: bool
+    cluster: dict[str, str | bool]
+    failed: bool
+    errors: list[str]
+    state: str
+    warnings: list[str]
+    summary: list[str]
+
+
+class Report(State):
+    scope = "report"
+    playbook = Value("")
+    has_changed = Value(False)
+    errors = Items[str]()
+    warnings = Items[str]()
+    aftermath = Value("")
+    #: These lines, and the plan's digest, are given only if the dry run ends well.
+    approval = Items[str]()
+    _summary = Value[list[str]]([])
+    _cluster = Value[Target | None](None)
+    _role = Value("")
+    _fields = Value[dict[str, Fields]]({})
+    _dry_roles = Value[dict[str, bool]]({})
+    _check_mode = Value(False)
+    _has_run_for_real = Value(False)
+    _is_delivered = Value(False)
 
     def start(self, playbook: str, check_mode: bool) -> None:
-        self._state.reset()
-        self._state.save("header", {"playbook": playbook, "changed": False, "check_mode": check_mode})
+        self.reset()
+        self.playbook, self._check_mode = playbook, check_mode
 
     def begin_role(self, role: str, check_mode: bool, target: Target | None, is_new: bool) -> bool:
         """IS_NEW says that the last role was on another cluster. Return whether this begins a new report.
 
         What has been reported is not said again, and no field outlives the next use of its role.
         """
-        delivered, starts = self._state.load("delivered"), not self._state.load("header")
-        if starts or (delivered and is_new):
+        starts = not self.playbook or (self._is_delivered and is_new)
+        if starts:
             self.start("playbook", check_mode)
-        elif delivered:
-            for key in (*_TEXTS, "aftermath", "delivered", "real"):
-                self._state.forget(key)
+        elif self._is_delivered:
+            for texts in (self.errors, self.warnings, self.approval):
+                texts.clear()
+            self._summary, self.aftermath, self._is_delivered, self._has_run_for_real = [], "", False, False
         elif is_new and target:
-            self._state.forget("fields")
+            self._fields = {}
             self.add_summary([f"Then, on {target}:"])
-        self._state.update("fields", **{role: {}})
-        self._state.save("role", role)
-        self._state.update("dry", **{role: check_mode})
-        if not check_mode:
-            self._state.save("real", True)
-        self._state.update("header", check_mode=not self._state.load("real"))
+        self._role = role
+        self._fields |= {role: {}}
+        self._dry_roles |= {role: check_mode}
+        self._has_run_for_real |= not check_mode
+        self._check_mode = not self._has_run_for_real
         if target:
             self.name_cluster(target)
-        return bool(starts or (delivered and is_new))
+        return starts
 
     def name_cluster(self, target: Target) -> None:
-        cluster = {"name": target.name, "local": target.is_local, "inventory": target.inventory}
-        self._state.update("header", cluster=cluster)
+        self._cluster = target
 
-    def note_change(self) -> None:
-        self._state.update("header", changed=True)
+    def add_summary(self, lines: Iterable[str], **fields: Unpack[Fields]) -> None:
+        with self.turn("summary"):
+            self._summary += lines
+            known = self._fields
+            earlier = known.pop(self._role, {})
+            self._fields = {**known, self._role: earlier | fields}
 
-    def add_summary(self, lines: Iterable[str], **fields: object) -> None:
-        with self._state.turn("summary"):
-            self._state.save("summary", [*self._state.load("summary", []), *lines])
-            role, known = self._state.load("role", ""), self._state.load("fields", {})
-            earlier = known.pop(role, {})
-            self._state.save("fields", {**known, role: earlier | fields})
-
-    def offer_approval(self, *lines: str) -> None:
-        """These lines, and the plan's digest, are given only if the dry run ends well."""
-        self._state.append("approval", *lines)
-
-    def warn(self, *warnings: str) -> None:
-        self._state.append("warnings", *warnings)
-
-    def add_errors(self, *errors: str) -> None:
-        self._state.append("errors", *errors)
-
-    def set_aftermath(self, text: str) -> None:
-        self._state.save("aftermath", text)
-
-    def _fields(self) -> dict[str, Any]:
+    def _so_far(self) -> Delivered:
         """It is a dry run's report only if every role's was. In any other, nothing may pass for done that was not."""
-        header, dry = self._state.load("header", {}), self._state.load("dry", {})
-        found = {
-            name: value
-            for role, own in self._state.load("fields", {}).items()
-            for name, value in own.items()
-            if name not in _DEEDS or header["check_mode"] or not dry.get(role)
-        }
-        return {"format_version": FORMAT_VERSION, **header, **found}
+        report = Delivered(format_version=FORMAT_VERSION, playbook=self.playbook or "playbook")
+        report |= {"changed": self.has_changed, "check_mode": self._check_mode}
+        if target := self._cluster:
+            report["cluster"] = {"name": target.name, "local": target.is_local, "inventory": target.inventory}
+        for role, fields in self._fields.items():
+            if self._dry_roles.get(role) and not self._check_mode:
+                fields.pop("removed", None)
+                fields.pop("loaded", None)
+            report = {**report, **fields}
+        return report
 
-    def unfinished(self) -> dict[str, Any]:
+    def unfinished(self) -> Delivered:
         """This stands until the end, so that a run that is killed leaves no earlier run's success in the file."""
-        return {**self._fields(), "failed": True, "errors": ["The run has not finished."]}
+        return {**self._so_far(), "failed": True, "errors": ["The run has not finished."]}
 
-    def deliver(self, failure: str) -> dict[str, Any]:
+    def deliver(self, failure: str) -> Delivered:
         """FAILURE is the message of a task that failed outside our steps, if one did."""
-        errors, summary, warnings, approval = (self._state.load(key, []) for key in _TEXTS)
-        report, errors = self._fields(), errors or list(filter(None, [failure]))
-        if errors and approval and "plan" in report:
+        report, errors = self._so_far(), self.errors or list(filter(None, [failure]))
+        if errors and self.approval and "plan" in report:
             report["plan"].pop("digest", None)
-        self._state.save("delivered", True)
-        outcome = {
+        self._is_delivered = True
+        report |= {
             "failed": bool(errors),
             "errors": errors,
-            "state": self._state.load("aftermath", "") if errors else "",
-            "warnings": warnings,
-            "summary": summary if errors else summary + approval,
+            "state": self.aftermath if errors else "",
+            "warnings": self.warnings,
+            "summary": self._summary if errors else self._summary + self.approval,
         }
-        return dict(_without_secrets(report | outcome))
+        return _without_secrets(report)
 
 
 def _without_secrets(value: Any) -> Any:
@@ -121,7 +155,7 @@ def _without_secrets(value: Any) -> Any:
     return hide_url_secrets(value) if isinstance(value, str) else value
 
 
-def write_report(path: str | None, report: dict[str, Any]) -> None:
+def write_report(path: str | None, report: Delivered) -> None:
     if not path:
         return
     content = f"{json.dumps(report, indent=2)}\n".encode()

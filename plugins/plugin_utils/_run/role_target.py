@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-from .state import RunState
+from .state import State, Value
 from .target import Target
 from .variables import Variables, plain
 
@@ -23,9 +23,9 @@ class Found:
     settings: Mapping[str, Sequence[object]]
 
     @classmethod
-    def of(cls, target: Target, whole: bool, variables: Variables, inventory: Mapping[str, object]) -> Found:
+    def of(cls, target: Target, whole: bool, variables: Variables, inventory: Callable[[str], object]) -> Found:
         own = {name: variables[name] for name in (_GROUPS if target.inventory else ())} | {"cluster_name": target.name}
-        settings = {name: [value, plain(inventory.get(name))] for name, value in own.items()}
+        settings = {name: [value, plain(inventory(name))] for name, value in own.items()}
         return cls(target, whole or not target.inventory, settings)
 
     def agrees_with(self, variables: Variables, explicit: Collection[str]) -> bool:
@@ -38,23 +38,22 @@ class Found:
         return any(node.name in hosts for node in self.target.nodes)
 
 
-def recall() -> list[Found]:
-    saved = RunState("run").load("found", [])
-    return [Found(Target.from_data(each["target"]), each["whole"], each["settings"]) for each in saved]
+class RunState(State):
+    """What outlasts a change of cluster."""
 
+    scope = "run"
+    found = Value[list[Found]]([])
+    #: For the `hosts` of the playbooks' later plays: "all" and "control_plane".
+    hosts = Value[dict[str, list[str]]]({})
 
-def remember(found: Sequence[Found]) -> None:
-    RunState("run").save("found", list(map(dataclasses.asdict, found)))
+    def forget_node(self, name: str) -> None:
+        """A container that has been removed. An inventory goes on listing its hosts."""
 
+        def without(found: Found) -> Found:
+            nodes = [node for node in found.target.nodes if node.name != name or found.target.inventory]
+            return dataclasses.replace(found, target=dataclasses.replace(found.target, nodes=nodes))
 
-def forget_node(name: str) -> None:
-    """A container that has been removed. An inventory goes on listing its hosts."""
-
-    def without(found: Found) -> Found:
-        nodes = [node for node in found.target.nodes if node.name != name or found.target.inventory]
-        return dataclasses.replace(found, target=dataclasses.replace(found.target, nodes=nodes))
-
-    remember(list(map(without, recall())))
+        self.found = list(map(without, self.found))
 
 
 def choose(

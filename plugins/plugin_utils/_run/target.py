@@ -6,9 +6,6 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
-
-from ansible import constants, context
 
 from ...module_utils._base.errors import StowageError
 from .._providers.docker.engine import Engine
@@ -66,20 +63,6 @@ class Target:
             )
         return f"the cluster of {self.inventory}, over SSH (control plane: {names})"
 
-    def to_data(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
-    @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> Target:
-        engine = Engine(**data["engine"]) if data["engine"] else None
-        return cls(data["name"], data["folder"], [Node(**node) for node in data["nodes"]], data["inventory"], engine)
-
-
-def _inventory_was_named(sources: Sequence[str]) -> bool:
-    origin = constants.config.get_config_value_and_origin("DEFAULT_HOST_LIST")[1]
-    on_command_line = list(context.CLIARGS.get("inventory") or []) != list(constants.DEFAULT_HOST_LIST)
-    return bool(sources) and (origin != "default" or on_command_line)
-
 
 def check_named(first: Node, variables: Variables) -> None:
     if not first.container and variables.given("cluster_name") is None:
@@ -90,20 +73,19 @@ def find_target(
     playbook: str,
     whole: bool,
     groups: Mapping[str, Sequence[str]],
-    sources: Sequence[str],
-    empty_on_purpose: bool,
+    inventory: str,
+    needs_hosts: bool,
     variables: Variables,
     variables_of: Callable[[str], Variables],
 ) -> Target:
     """Without WHOLE the workers are left out, so that the cost does not grow with their number."""
     hosts = set(groups["all"]) - set(groups.get("_stowage_found", ()))
-    inventory = ", ".join(sources)
     if hosts:
         nodes = _listed_nodes(inventory, groups, variables, variables_of, whole)
         variables = variables_of(nodes[0].name)
         if playbook == "site":
             check_named(nodes[0], variables)
-    elif _inventory_was_named(sources) and not empty_on_purpose:
+    elif needs_hosts:
         raise StowageError(
             f"The inventory {inventory} yields no hosts. Check its path and its syntax with `ansible-inventory "
             "--graph`. To act on the local container cluster, name no inventory."

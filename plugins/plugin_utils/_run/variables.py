@@ -6,7 +6,7 @@ import functools
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
@@ -16,14 +16,22 @@ from .._paths import ROLES
 from .._text.yaml_edit import parse
 
 
+class Option(TypedDict, total=False):
+    type: str
+    elements: str
+    choices: list[str]
+    default: object
+    description: str | list[str]
+
+
 @functools.cache
-def role_options(role: str) -> dict[str, dict[str, Any]]:
+def role_options(role: str) -> dict[str, Option]:
     specs = parse((ROLES / role / "meta/argument_specs.yml").read_bytes(), role)
     return dict(specs["argument_specs"]["main"].get("options", {}))
 
 
 @functools.cache
-def _options() -> dict[str, dict[str, Any]]:
+def _options() -> dict[str, Option]:
     roles = (path.parts[-3] for path in ROLES.glob("*/meta/argument_specs.yml"))
     return {name: option for role in roles for name, option in role_options(role).items()}
 
@@ -52,9 +60,6 @@ class Variables:
     def __init__(self, look_up: Callable[[str], object]) -> None:
         """LOOK_UP returns a variable's templated value, or None if it is not set."""
         self._look_up = look_up
-
-    def raw(self, name: str) -> object:
-        return self._look_up(name)
 
     def given(self, name: str) -> Any:
         """The value that the user set, or None."""

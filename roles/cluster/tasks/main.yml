@@ -15,7 +15,7 @@
 
     - name: Run the preflight and fetch Kubernetes
       stowage.kubeadm._cluster:
-        step: plan
+        step: make_plan
       run_once: true
 
     - name: Try the ports
@@ -26,7 +26,7 @@
 
         - name: Check that the hosts reach each other
           stowage.kubeadm._cluster:
-            step: reach
+            step: try_ports
       always:
         - name: Stop listening
           stowage.kubeadm._cluster:
@@ -45,7 +45,7 @@
       block:
         - name: Take the lock if nodes are to join
           stowage.kubeadm._cluster:
-            step: begin
+            step: take_lock
 
         - name: Prepare the hosts and start the control plane
           stowage.kubeadm._cluster:
@@ -65,4 +65,4 @@
       always:
         - name: Release the lock
           stowage.kubeadm._cluster:
-            step: unlock
+            step: release_lock

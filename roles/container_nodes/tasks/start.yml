@@ -10,15 +10,15 @@
   any_errors_fatal: true
   block:
     - name: Start the containers
-      stowage.kubeadm._containers:
+      stowage.kubeadm._start_stop:
         step: start
       run_once: true
 
     - name: Wait until the cluster works
-      stowage.kubeadm._local:
+      stowage.kubeadm._start_stop:
         step: resume
 
     - name: Say that it runs
-      stowage.kubeadm._local:
+      stowage.kubeadm._start_stop:
         step: resumed
       run_once: true

@@ -6,6 +6,6 @@
   run_once: true
 
 - name: Stop the containers
-  stowage.kubeadm._containers:
+  stowage.kubeadm._start_stop:
     step: stop
   run_once: true

@@ -25,7 +25,7 @@
 
     - name: Reset the SSH hosts
       stowage.kubeadm._destroy:
-        step: reset
+        step: reset_host
 
     - name: Remove the containers and the credentials
       stowage.kubeadm._destroy:

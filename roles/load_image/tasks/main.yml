@@ -10,15 +10,15 @@
   any_errors_fatal: true
   block:
     - name: Find the image
-      stowage.kubeadm._local:
+      stowage.kubeadm._load_image:
         step: find_image
       run_once: true
 
     - name: Load it where it is missing
-      stowage.kubeadm._local:
+      stowage.kubeadm._load_image:
         step: load_image
 
     - name: Say what was loaded
-      stowage.kubeadm._local:
+      stowage.kubeadm._load_image:
         step: show_image
       run_once: true

@@ -15,7 +15,7 @@
 
     - name: Check that the node can go
       stowage.kubeadm._remove_node:
-        step: plan
+        step: make_plan
       run_once: true
 
     - name: Check what depends on the node
@@ -28,7 +28,7 @@
 
     - name: Reset the host
       stowage.kubeadm._remove_node:
-        step: reset
+        step: reset_host
 
     - name: Delete the node
       stowage.kubeadm._remove_node:
@@ -37,4 +37,4 @@
   always:
     - name: Release the lock
       stowage.kubeadm._remove_node:
-        step: unlock
+        step: release_lock

@@ -22,21 +22,21 @@
 
     - name: Read the files that other nodes name
       stowage.kubeadm._scheduler:
-        step: read
+        step: read_files
 
     - name: Plan the rollout
       stowage.kubeadm._scheduler:
-        step: plan
+        step: make_plan
       run_once: true
       register: __scheduler_plan
 
     - name: Have each node's own scheduler check the file
       stowage.kubeadm._scheduler:
-        step: vet
+        step: validate
 
     - name: Take the nodes in the plan's order
       ansible.builtin.include_tasks: change.yml
-      loop: "{{ __scheduler_plan.order | default([]) }}"
+      loop: "{{ __scheduler_plan.hosts | default([]) }}"
       loop_control:
         loop_var: __scheduler_host
 
@@ -47,7 +47,7 @@
   rescue:
     - name: Read the leader's log
       stowage.kubeadm._scheduler:
-        step: quote
+        step: investigate
 
     - name: List the nodes to roll back
       stowage.kubeadm._scheduler:

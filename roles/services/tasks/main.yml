@@ -10,10 +10,10 @@
   any_errors_fatal: true
   block:
     - name: Ask the cluster
-      stowage.kubeadm._local:
+      stowage.kubeadm._services:
         step: ask_services
 
     - name: Work out the URLs
-      stowage.kubeadm._local:
+      stowage.kubeadm._services:
         step: show_services
       run_once: true

@@ -15,5 +15,5 @@
 
     - name: Look for faults
       stowage.kubeadm._status:
-        step: judge
+        step: find_faults
       run_once: true

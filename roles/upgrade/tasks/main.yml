@@ -20,11 +20,11 @@
 
     - name: Read the scheduler's files
       stowage.kubeadm._upgrade:
-        step: read
+        step: read_files
 
     - name: Plan the upgrade
       stowage.kubeadm._upgrade:
-        step: plan
+        step: make_plan
       run_once: true
       register: __upgrade_plan
 
@@ -34,7 +34,7 @@
 
     - name: Check that no hand edit is lost
       stowage.kubeadm._upgrade:
-        step: weigh
+        step: check_edits
       run_once: true
 
     - name: Fetch the programs and images
@@ -63,4 +63,4 @@
   always:
     - name: Release the lock
       stowage.kubeadm._upgrade:
-        step: unlock
+        step: release_lock

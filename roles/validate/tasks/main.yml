@@ -7,5 +7,5 @@
 
 - name: Validate the file
   stowage.kubeadm._validate:
-    step: judge
+    step: validate_file
   run_once: true

@@ -5,38 +5,38 @@ from __future__ import annotations
 import base64
 import ipaddress
 import shlex
-from collections.abc import Mapping
-from typing import Any
 from urllib.parse import urlsplit
 
 from ....module_utils._base.errors import StowageError
-from ..._cluster.settings import API_PORT, Settings
-from ..._providers import kubeconfig as _kubeconfig
-from ..._providers.docker.cluster import published_api
-from ..._run.steps import Steps
+from ....module_utils._host.membership import NodeIdentity
+from ....module_utils._host.readiness import admin_credentials
+from ..._cluster.settings import Settings
+from ..._providers import kubeconfig
+from ..._providers.docker.cluster import API_PORT, published_api
+from ..._run.context import Context
 from ..._run.variables import plain
 from ..._text.certificates import fingerprint
 from ..._version import Version
-from .supply import source
+from .delivery import source_of
 
 
-def server(steps: Steps, settings: Settings, address: str) -> dict[str, str]:
+def _server(run: Context, settings: Settings, address: str) -> dict[str, str]:
     """How the controller reaches the API server. ADDRESS is that of this task's host, a control-plane node."""
-    target = steps.target
+    target = run.target
     if target.is_local:
         host, port = published_api(target.docker, target.name) or (address, API_PORT)
         remote = urlsplit(target.docker.host).hostname
         if remote and host == "0.0.0.0":
             return {"server": f"https://{remote}:{port}", "tls-server-name": "kubernetes"}
         if remote and remote not in ("localhost", "127.0.0.1") and host.startswith("127."):
-            steps.warn(
+            run.warn(
                 f"The API server listens on {remote}'s loopback. Reach it with `ssh -L {port}:{host}:{port} {remote}`."
             )
         return {"server": f"https://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}"}
     if settings.loadbalancer_apiserver:
         return {"server": f"https://{settings.loadbalancer_apiserver}"}
     try:  # Behind NAT, the controller knows the node by another address than its own.
-        outside = ipaddress.IPv4Address(plain(steps.task_vars["hostvars"][steps.host].get("ansible_host", steps.host)))
+        outside = ipaddress.IPv4Address(plain(run.play.hostvars[run.host].get("ansible_host", run.host)))
     except ValueError:
         outside = ipaddress.IPv4Address(address)
     if outside.is_loopback or str(outside) == address:
@@ -44,27 +44,20 @@ def server(steps: Steps, settings: Settings, address: str) -> dict[str, str]:
     return {"server": f"https://{outside}:{API_PORT}", "tls-server-name": "kubernetes"}
 
 
-def save_credentials(
-    steps: Steps,
-    settings: Settings,
-    version: Version,
-    address: str,
-    credentials: Mapping[str, Any],
-    create: bool = True,
-) -> bool:
+def save_credentials(run: Context, settings: Settings, version: Version, address: str, create: bool = True) -> bool:
     """Without CREATE, the user's own kubeconfig is updated only if it has the cluster, and quietly."""
-    target = steps.target
-    where = server(steps, settings, address)
-    config = _kubeconfig.document(target.name, where, credentials)
+    target, credentials = run.target, run.on_node(admin_credentials)()
+    where = _server(run, settings, address)
+    config = kubeconfig.document(target.name, where, credentials)
     try:
-        kubectl = source(settings.kube_source, steps.vars, target.engine, steps.say).kubectl(version)
+        kubectl = source_of(run, settings.kube_source).kubectl(version)
     except StowageError as error:
         kubectl = None
-        steps.warn(f"There is no matching kubectl for the controller. {error}")
-    folder = _kubeconfig.ClusterFolder(target.folder, target.name)
+        run.warn(f"There is no matching kubectl for the controller. {error}")
+    folder = kubeconfig.ClusterFolder(target.folder, target.name)
     changed = folder.save(config, target.docker.host if target.engine else None, kubectl)
-    context, merge = _kubeconfig.context_name(target.name), steps.vars["kubeconfig_merge"]
-    own = _kubeconfig.UserKubeconfig(target.name, folder.kubeconfig)
+    context, merge = kubeconfig.context_name(target.name), run.vars["kubeconfig_merge"]
+    own = kubeconfig.UserKubeconfig(target.name, folder.kubeconfig)
     if not create:
         authority = fingerprint(base64.b64decode(credentials["certificate-authority-data"]))
         return bool(merge and own.holders() and not own.anothers([authority]) and own.merge(config, False)) or changed
@@ -77,15 +70,17 @@ def save_credentials(
         )
     if kubectl:
         lines.append(f"  kubectl:   {folder.kubectl}")
-    fields = {"kubeconfig": str(folder.kubeconfig), "context": context, "kubectl": kubectl and str(folder.kubectl)}
-    steps.summarize(*lines, api_server=where["server"], **fields)
+    run.summarize(*lines, api_server=where["server"], kubeconfig=str(folder.kubeconfig), context=context)
+    run.summarize(kubectl=str(folder.kubectl) if kubectl else None)
     return changed
 
 
-def refresh(steps: Steps, facts: Mapping[str, Any], version: Version) -> None:
+def refresh(run: Context, facts: NodeIdentity, version: Version) -> None:
     """Renew the credentials that the controller has of this task's cluster, if it has any."""
-    record, target = facts["record"], steps.target
-    folder = _kubeconfig.ClusterFolder(target.folder, target.name)
-    if record and folder.kubeconfig.exists() and not folder.is_anothers([fingerprint(facts["authority"])]):
-        credentials = steps.call("admin_credentials", module="_cluster")
-        save_credentials(steps, Settings(**record["cluster"]), version, record["address"], credentials, create=False)
+    record, authority, folder = (
+        facts["record"],
+        facts["authority"],
+        kubeconfig.ClusterFolder(run.target.folder, run.target.name),
+    )
+    if record and authority and folder.kubeconfig.exists() and not folder.is_anothers([fingerprint(authority)]):
+        save_credentials(run, Settings(**record["cluster"]), version, record["address"], create=False)

@@ -1,37 +1,38 @@
-"""The base of the steps that change a cluster only while they hold its lock."""
+"""The cluster's lock, from the controller's side."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection
-from typing import Any
+from typing import NamedTuple
 
 from ....module_utils._base.errors import StowageError
-from ....module_utils._kube.lock import refusal
+from ....module_utils._kube import lock
+from ..._run.context import Context
 from ..._run.identity import is_dead, new_identity
-from ..._run.steps import Steps
 
 
-class LockingSteps(Steps):
-    #: How long the lock lasts without being renewed, where that is not the usual time.
-    lock_seconds = 0
-    after_failure: Collection[str] = ("unlock",)
+class Lock(NamedTuple):
+    #: How long it lasts without being renewed, where that is not the usual time.
+    seconds: int = 0
 
-    @property
-    def me(self) -> dict[str, Any]:
-        with self.state.turn("identity"):
-            if not self.state.load("identity"):
-                self.state.save("identity", new_identity(self.report.playbook))
-        return {**self.state.load("identity"), **({"seconds": self.lock_seconds} if self.lock_seconds else {})}
+    def holder(self, run: Context) -> lock.Holder:
+        """Who this run is. Every write to the cluster carries that."""
+        with run.role.turn("holder"):
+            run.role.holder = me = run.role.holder or new_identity(run.report.playbook)
+        return {**me, "seconds": self.seconds} if self.seconds else me
 
-    def lock(self) -> None:
-        """Take or renew the lock, from this task's host."""
-        holder = self.call("lock", module="_maintenance", me=self.me, dead=None)
-        if holder and is_dead(holder):
-            holder = self.call("lock", module="_maintenance", me=self.me, dead=holder["id"])
-        if holder:
-            raise StowageError(refusal(holder))
+    def take(self, run: Context) -> None:
+        """Take or renew it, from this task's host."""
+        other = run.on_node(lock.lock)(self.holder(run), dead=None)
+        if other and is_dead(other):
+            other = run.on_node(lock.lock)(self.holder(run), dead=other["id"])
+        if other:
+            raise lock.HeldError(other)
 
-    def unlock(self) -> None:
+    def release(self, run: Context) -> None:
         with contextlib.suppress(StowageError):  # Then it expires.
-            self.call("unlock", module="_maintenance", me=self.me, deadline=60)
+            run.on_node(lock.unlock, deadline=60)(self.holder(run))
+
+
+#: kubeadm may work on a node for twenty minutes, and nobody renews the lock meanwhile.
+KUBEADM_LOCK = Lock(1500)

@@ -1,1 +1,1 @@
-"""Decisions about a rollout: the nodes' facts and the run's wish go in, and a plan or an audit comes out."""
+"""scheduler.yml: a rollout of scheduler profiles, its rollback, and the restore."""

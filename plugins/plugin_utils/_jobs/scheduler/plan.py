@@ -5,17 +5,19 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ....module_utils._base.errors import StowageError
-from ....module_utils._base.files import digest
+from ....module_utils._base.files import digest, encoded
+from ....module_utils._kube.record import RolloutRecord
 from ....module_utils._scheduler.process import MANIFEST
+from ....module_utils._scheduler.transaction import Change
 from ..._cluster.location import Location
 from ..._cluster.manifest import Manifest
 from ..._cluster.view import View
 from ..._profiles.merge import diff, profile_meanings
 from ..._profiles.validate import read
+from ..._text.decoding import decode
 
 
 @dataclasses.dataclass
@@ -49,6 +51,12 @@ class NodePlan:
         manifest = Manifest(self.files[MANIFEST] or b"")
         return manifest.edited(manifest.location, "stopping")
 
+    @property
+    def expected(self) -> dict[str, str | None]:
+        """The digests that the node's files must still have."""
+        watched = {MANIFEST, *self.files, *([self.view.location.on_node] if self.view.location else [])}
+        return {path: digest(self.view.content(path)) for path in watched}
+
 
 @dataclasses.dataclass
 class Plan:
@@ -62,6 +70,9 @@ class Plan:
     notes: list[str] = dataclasses.field(default_factory=list)
     advice: list[str] = dataclasses.field(default_factory=list)
 
+    def node(self, host: str) -> NodePlan:
+        return next(node for node in self.nodes if node.view.host == host)
+
     @property
     def order(self) -> list[NodePlan]:
         """Schedulers that are down go first, and the leader last, so that the lease moves once."""
@@ -72,13 +83,26 @@ class Plan:
         return bool(self.order) or self.old_configuration != self.new_configuration
 
     @property
+    def pending(self) -> dict[str, str]:
+        """By host, the change that an earlier run has left there, neither proved nor undone."""
+        return {node.view.host: change for node in self.nodes if (change := node.view.facts["pending"])}
+
+    @property
+    def last_record(self) -> RolloutRecord | None:
+        return self.nodes[0].view.cluster["record"]
+
+    @property
+    def has_work(self) -> bool:
+        return self.has_changes or bool(self.pending) or bool(self.last_record and not self.last_record["persisted"])
+
+    @property
     def profiles(self) -> list[str]:
         """Those that every node will serve."""
         return [name for name in self.nodes[0].profiles if all(name in node.profiles for node in self.nodes)]
 
     @property
     def removed(self) -> list[str]:
-        views = [node.view for node in self.nodes if node.view.is_up or (node.view.process or {}).get("profiles")]
+        views = [node.view for node in self.nodes if node.view.is_up or node.view.served]
         served = {name for view in views for name in view.profiles}
         return sorted(served - {name for node in self.nodes for name in node.profiles})
 
@@ -114,12 +138,35 @@ class Plan:
             for path, after in node.files.items():
                 before, name = node.view.content(path), f"{node.view.host}:{path}"
                 names = (name if content is not None else "/dev/null" for content in (before, after))
-                pieces.append(diff(_text(before), _text(after), *names))
+                pieces.append(diff(decode(before or b""), decode(after or b""), *names))
         name = "ConfigMap kube-system/kubeadm-config"
         return "".join([*pieces, diff(self.old_configuration, self.new_configuration, name, name)])
 
-    def record(self, change: str, run: str, last: Mapping[str, Any] | None) -> dict[str, Any]:
+    def _change_id(self, run: str) -> str:
+        """A run that finishes an interrupted change takes over its name, so that a restore takes back all of it."""
+        last = self.last_record
+        if self.pending:
+            return max(self.pending.values())
+        return str(last["change"]) if last and not last["persisted"] and not self.order else run
+
+    def change(self, host: str, run: str, timeout: int) -> Change:
+        node = self.node(host)
+        return {
+            "id": self._change_id(run),
+            "restores": self.restores,
+            "expected": node.expected,
+            "files": {path: encoded(content) for path, content in node.files.items()},
+            "interim": encoded(node.interim),
+            "content": encoded(node.content),
+            "flags": list(node.flags),
+            "profiles": node.profiles,
+            "was_up": node.view.is_up,
+            "timeout": timeout,
+        }
+
+    def record(self, run: str) -> RolloutRecord:
         """What the cluster remembers of this change, so that it can be restored."""
+        change, last = self._change_id(run), self.last_record
         if last and (self.restores or change == last["change"]):
             return {**last, "proved_by": run, "persisted": True}
         return {
@@ -138,8 +185,3 @@ def _meanings(content: bytes | None) -> dict[str, str]:
         return profile_meanings({} if content is None else read(content))
     except StowageError:
         return {}
-
-
-def _text(content: bytes | None) -> str:
-    content = content or b""
-    return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")

@@ -1,18 +1,42 @@
-"""From the nodes' surveys and the run's wish to a plan."""
+"""From the nodes' surveys and the run's options to a plan."""
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 
 from ....module_utils._base.errors import StowageError
-from ..._cluster import cluster_configuration
+from ..._cluster import cluster_configuration, election
 from ..._cluster.fitness import manifest_problem
-from ..._cluster.location import DEFAULT_LOCATION, Location
+from ..._cluster.location import Location
+from ..._cluster.scheduler_file import DEFAULT_PROFILE, is_same_config, shared_location
 from ..._cluster.view import View
-from ..._profiles.merge import DesiredConfig, NodeConfig, desired_config, differences, reconcile
+from ..._profiles.merge import DesiredConfig, desired_config, reconcile
+from ..._profiles.validate import WillNotPack
 from .plan import NodePlan, Plan
+from .restore import plan_restore
 
-DEFAULT_PROFILE = {"schedulerName": "most-allocated-scheduler", "preset": "pack"}
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    #: None when the run names no profiles at all.
+    desired: DesiredConfig | None
+    restore: bool
+    extra_plugins: Collection[str]
+    approved_digest: str | None
+
+
+def make_plan(views: Sequence[View], options: Options) -> Plan:
+    plan = plan_restore(views) if options.restore else plan_rollout(views, options.desired, options.extra_plugins)
+    approved = options.approved_digest
+    if approved is not None and approved.removeprefix("sha256:") != plan.digest.removeprefix("sha256:"):
+        raise StowageError(
+            "The plan is not the one that was approved in scheduler_plan_digest. The cluster or the wanted "
+            "profiles have changed since. Review it again with --check --diff, and without that variable."
+        )
+    if problems := election.lease_problems(views, any(node.restarts for node in plan.nodes)):
+        raise StowageError("\n".join(problems))
+    return plan
 
 
 def wants_default(views: Sequence[View]) -> bool:
@@ -21,32 +45,12 @@ def wants_default(views: Sequence[View]) -> bool:
     return views[0].cluster["record"] is None and not any(name in view.profiles_on_disk for view in views)
 
 
-def shared_location(views: Sequence[View]) -> Location:
-    """The file that kubeadm-config is to name, and that a node with no --config gets."""
-    text = views[0].cluster["configuration"]
-    named = cluster_configuration.location_in(text)[0]
-    own = [view.location for view in views if view.location]
-    agreed = own and len({(location.path, location.on_node) for location in own}) == 1
-    if agreed and not (named and named.path == own[0].path):
-        return cluster_configuration.resolved(text, own[0])
-    return named or cluster_configuration.resolved(text, DEFAULT_LOCATION)
-
-
-def paths_needed(views: Sequence[View]) -> list[str]:
-    """Every file that a plan may touch, on any node."""
-    locations = [view.location for view in views if view.location]
-    shared = shared_location(views)
-    locations += [shared, *(view.manifest.locate(shared) for view in views if not view.manifest_problem)]
-    return sorted({location.on_node for location in locations})
-
-
-def plan_rollout(views: Sequence[View], wish: DesiredConfig | None, extra_plugins: Collection[str] = ()) -> Plan:
-    """WISH is None when the run names no profiles at all."""
+def plan_rollout(views: Sequence[View], desired: DesiredConfig | None, extra_plugins: Collection[str] = ()) -> Plan:
     if problems := [manifest_problem(view) for view in views if view.manifest_problem]:
         raise StowageError("\n".join(problems))
-    if wish is None:
-        wish = desired_config([DEFAULT_PROFILE] if wants_default(views) else [])
-    outcomes = reconcile([view.config for view in views], wish, extra_plugins=extra_plugins)
+    if desired is None:
+        desired = desired_config([DEFAULT_PROFILE] if wants_default(views) else [])
+    outcomes = reconcile([view.config for view in views], desired, extra_plugins=extra_plugins)
     shared = shared_location(views)
     nodes, notes = [], _notes({host: outcome.notes for host, outcome in outcomes.items()})
     for view in views:
@@ -68,17 +72,17 @@ def plan_rollout(views: Sequence[View], wish: DesiredConfig | None, extra_plugin
         if not view.is_up and not (node.restarts and (view.location or view.facts["pending"])):
             raise StowageError(_down(view))
 
-    old = views[0].cluster["configuration"]
+    old = views[0].configuration
     has_file = any(node.content is not None for node in nodes)
     new = cluster_configuration.pointed_at(old, shared) if has_file else old
     # A preset that spreads replicas does so on purpose, and its caveats say so.
     presets = tuple(
         f"scheduler_profiles[{at}]"
-        for at, entry in zip(wish.positions, wish.profiles, strict=False)
+        for at, entry in zip(desired.positions, desired.profiles, strict=False)
         if "preset" in entry
     )
     findings = [finding for outcome in outcomes.values() for finding in outcome.advice]
-    advice = [str(each) for each in findings if not (each.path.startswith(presets) and "will not pack" in each.message)]
+    advice = [str(each) for each in findings if not (each.path.startswith(presets) and isinstance(each, WillNotPack))]
     return Plan(nodes, old, new, shared if has_file else None, None, [*dict.fromkeys(notes)], [*dict.fromkeys(advice)])
 
 
@@ -88,13 +92,6 @@ def _notes(by_host: Mapping[str, Sequence[str]]) -> list[str]:
         note: [host for host, notes in by_host.items() if note in notes] for each in by_host.values() for note in each
     }
     return [note if len(hosts) == len(by_host) else f"{', '.join(hosts)}: {note}" for note, hosts in about.items()]
-
-
-def is_same_config(view: View, content: bytes | None, other: bytes | None) -> bool:
-    configs = [
-        NodeConfig(name, each, view.manifest.flags, view.version) for name, each in (("a", content), ("b", other))
-    ]
-    return other is not None and not differences(configs)
 
 
 def _keep_copy(node: NodePlan, shared: Location, notes: list[str]) -> None:
@@ -109,6 +106,6 @@ def _keep_copy(node: NodePlan, shared: Location, notes: list[str]) -> None:
 
 def _down(view: View) -> str:
     return (
-        f"{view.label}: kube-scheduler is not healthy, and this run would not mend it. It logged:\n"
+        f"{view.label}: kube-scheduler is not healthy, and this run would not fix it. It logged:\n"
         f"{view.facts['log']}\nMend that first, or go back with scheduler_restore=true."
     )

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import base64
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ....module_utils._base.errors import StowageError
-from ....module_utils._base.files import digest
+from ....module_utils._base.files import decoded, digest
+from ....module_utils._scheduler.journal import Journal
 from ....module_utils._scheduler.process import MANIFEST
 from ..._cluster import cluster_configuration
 from ..._cluster.manifest import Manifest
@@ -18,17 +17,18 @@ from .plan import NodePlan, Plan
 
 
 def change_to_restore(views: Sequence[View]) -> str:
-    pending = [view.facts["pending"] for view in views if view.facts["pending"]]
-    # An unfinished restore is finished, and not itself taken back.
-    journals = [view.facts["backups"][view.facts["pending"]] for view in views if view.facts["pending"]]
-    change = (journals[0]["restores"] or max(pending)) if pending else (views[0].cluster["record"] or {}).get("change")
+    pending = [view.facts["backups"][view.facts["pending"]] for view in views if view.facts["pending"]]
+    if pending:  # An unfinished restore is finished, and not itself taken back.
+        return pending[0]["restores"] or max(journal["change"] for journal in pending)
+    record = views[0].cluster["record"]
+    change = record["change"] if record else None
     if not change:
         raise StowageError("There is nothing to restore: no rollout has changed this cluster's scheduler.")
-    return str(change)
+    return change
 
 
-def _saved(backup: Mapping[str, Any]) -> dict[str, bytes | None]:
-    return {path: saved and base64.b64decode(saved["content"]) for path, saved in backup["before"].items()}
+def _saved(backup: Journal) -> dict[str, bytes | None]:
+    return {path: decoded(saved["content"]) if saved else None for path, saved in backup["before"].items()}
 
 
 def paths_needed(views: Sequence[View]) -> list[str]:
@@ -43,7 +43,7 @@ def paths_needed(views: Sequence[View]) -> list[str]:
     return sorted(paths)
 
 
-def _node_plan(view: View, backup: Mapping[str, Any] | None, own: bool) -> NodePlan:
+def _node_plan(view: View, backup: Journal | None, own: bool) -> NodePlan:
     files = _saved(backup) if backup else {}
     saved = files.pop(MANIFEST, None)
     old = Manifest(saved) if saved else None
@@ -52,7 +52,7 @@ def _node_plan(view: View, backup: Mapping[str, Any] | None, own: bool) -> NodeP
     whole = own and old is not None and (untouched or (bool(view.manifest_problem) and old.version == view.version))
     if view.manifest_problem and not whole:
         raise StowageError(
-            f"{view.label}: {view.manifest_problem}, and it has no backup of this version. Mend it by hand."
+            f"{view.label}: {view.manifest_problem}, and it has no backup of this version. Fix it by hand."
         )
     location = old.location if old else view.location
     if location and not old and files.get(location.on_node, b"") is None:
@@ -81,28 +81,29 @@ def _node_plan(view: View, backup: Mapping[str, Any] | None, own: bool) -> NodeP
 
 def plan_restore(views: Sequence[View]) -> Plan:
     """Running it twice goes back no further."""
-    change, record = change_to_restore(views), views[0].cluster["record"] or {}
-    finished = record.get("change") == change
+    change, record = change_to_restore(views), views[0].cluster["record"]
+    finished = record if record and record["change"] == change else None
     backups = {view.host: view.facts["backups"].get(change) for view in views}
     lent = min(filter(None, backups.values()), key=lambda backup: MANIFEST not in backup["before"], default=None)
     nodes = []
     for view in views:
         # A node that has joined since, or was rebuilt under its old name, has no backup and follows the others.
-        newer = finished and (view.node not in record["nodes"] or view.node in record["changed_nodes"])
+        newer = finished and (view.node not in finished["nodes"] or view.node in finished["changed_nodes"])
         nodes.append(_node_plan(view, backups[view.host] or (lent if newer else None), backups[view.host] is not None))
-    if finished and lent is None and record["changed_nodes"]:
+    if finished and lent is None and finished["changed_nodes"]:
         raise StowageError(f"No control-plane node has the backup of the last change, {change}, any more.")
 
-    old = new = views[0].cluster["configuration"]
-    location = cluster_configuration.location_in(record["configuration_before"] if finished else old)[0]
-    if finished and old != record["configuration_before"]:
-        untouched = digest(old.encode()) == record["configuration_after"]
-        new = record["configuration_before"] if untouched else cluster_configuration.pointed_at(old, location)
+    old = new = views[0].configuration
+    location = cluster_configuration.location_in(finished["configuration_before"] if finished else old)[0]
+    if finished and old != finished["configuration_before"]:
+        untouched = digest(old.encode()) == finished["configuration_after"]
+        new = finished["configuration_before"] if untouched else cluster_configuration.pointed_at(old, location)
     advice = [
         f"{node.view.host}: {path} has been edited since that change, and the restore takes those edits back too. "
         "They stay in the node's backups."
         for node in nodes
-        for path, after in (backups[node.view.host] or {"after": {}})["after"].items()
+        if (backup := backups[node.view.host])
+        for path, after in backup["after"].items()
         if path != MANIFEST and path in node.files and digest(node.view.content(path)) not in (after, None)
     ]
     return Plan(nodes, old, new, location, change, advice=advice)

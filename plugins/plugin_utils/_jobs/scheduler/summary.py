@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import yaml
 
+from ....module_utils._kube.workloads import Tally
 from ..._profiles.validate import read
 from ..._text.names import count
 from .plan import Plan
@@ -16,9 +16,12 @@ def plan_lines(plan: Plan) -> list[str]:
     if not plan.has_changes:
         return ["Nothing would change."]
     steps = [
-        f"{node.view.host} ({'restart' if node.restarts else 'no restart'}{', holds the lease' * node.view.leads})"
+        f"{node.view.host} ({'restart' if node.restarts else 'no restart'}"
+        f"{', holds the lease' if node.view.leads else ''})"
         for node in plan.order
-    ] + ["the ConfigMap kubeadm-config"] * (plan.old_configuration != plan.new_configuration)
+    ]
+    if plan.old_configuration != plan.new_configuration:
+        steps.append("the ConfigMap kubeadm-config")
     by_verb = {"Would add": plan.added, "Would change": plan.changed, "Would remove": plan.removed}
     return [*_profile_lines(by_verb), f"Would change, in this order: {', '.join(steps)}."]
 
@@ -29,10 +32,6 @@ def _profile_lines(by_verb: Mapping[str, Sequence[str]]) -> list[str]:
         for verb, names in by_verb.items()
         if names
     ]
-
-
-def proved_line(profiles: Sequence[str]) -> str:
-    return f"Scheduler profiles, each proved with a pod: {', '.join(profiles) or 'none'}."
 
 
 def kubespray_warning(plan: Plan) -> list[str]:
@@ -56,7 +55,7 @@ def warnings(plan: Plan) -> list[str]:
     return found
 
 
-def in_use(users: Mapping[str, Any]) -> str:
+def in_use(users: Mapping[str, Tally]) -> str:
     lines = [
         f"The profile {name} would be removed, but {count(found['count'], 'object')} would be left naming it: "
         f"{', '.join(found['examples'])}."
@@ -65,19 +64,19 @@ def in_use(users: Mapping[str, Any]) -> str:
     return "\n".join([*lines, "Their new pods would stay Pending with no event."])
 
 
-def result_lines(orders: Mapping[str, Any], proved: Sequence[str], caveats: Sequence[str]) -> list[str]:
-    profiles = orders["profiles"]
-    by_verb = {"Added": orders["added"], "Changed": orders["changed"], "Removed": orders["removed"]}
-    lines = [proved_line(proved), *_profile_lines(by_verb)]
-    if orders["order"]:
-        lines.append(f"Changed {', then '.join(orders['order'])}. scheduler_restore=true takes that back.")
-    if orders["old_configuration"] != orders["new_configuration"]:
+def result_lines(plan: Plan) -> list[str]:
+    order = [node.view.host for node in plan.order]
+    by_verb = {"Added": plan.added, "Changed": plan.changed, "Removed": plan.removed}
+    lines = _profile_lines(by_verb)
+    if order:
+        lines.append(f"Changed {', then '.join(order)}. scheduler_restore=true takes that back.")
+    if plan.old_configuration != plan.new_configuration:
         lines.append("Updated kubeadm-config, which `kubeadm upgrade` writes the scheduler's manifest from.")
-    if others := [name for name in profiles if name != "default-scheduler"]:
+    if others := [name for name in plan.profiles if name != "default-scheduler"]:
         lines.append(f"Pods opt in with `schedulerName: {others[-1]}`. Running pods do not move.")
-    elif orders["order"]:
+    elif order:
         lines.append("Running pods do not move.")
-    return [*lines, *caveats]
+    return lines
 
 
 def aftermath(hosts: Sequence[str], undone: Sequence[str], stuck: Sequence[str], edited: Sequence[str]) -> str:
@@ -88,8 +87,8 @@ def aftermath(hosts: Sequence[str], undone: Sequence[str], stuck: Sequence[str],
     parts = (
         (undone, "The previous configuration is back on {}."),
         (stuck, "{} could not be confirmed; unless it reboots, such a node undoes the change by itself."),
-        (edited, "The change is still on {}: mend the file by hand, or drop that edit with scheduler_restore=true."),
+        (edited, "The change is still on {}: fix the file by hand, or drop that edit with scheduler_restore=true."),
         (spared, "Not touched: {}."),
     )
-    advice = "Check with status.yml, then run again." if stuck or edited else "Mend the cause and run again."
+    advice = "Check with status.yml, then run again." if stuck or edited else "Fix the cause and run again."
     return " ".join([*(text.format(", ".join(names)) for names, text in parts if names), advice])

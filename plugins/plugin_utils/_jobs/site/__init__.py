@@ -1,1 +1,1 @@
-"""Decisions about building a cluster: facts and wishes go in, and what to do on each node comes out."""
+"""site.yml: creating container nodes, and making hosts a kubeadm cluster."""

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from ....module_utils._base.errors import StowageError
-from ..._cluster.cluster_configuration import point_at
+from ....module_utils._host.kubeadm import Discovery, Invitation
+from ..._cluster.cluster_configuration import ClusterConfiguration, extra_arguments, point_at, render
 from ..._cluster.location import DEFAULT_LOCATION
 from ..._cluster.settings import API_PORT, Settings
 from ..._providers.sources.built import COREDNS_TAG, ETCD_TAG
-from ..._text.yaml_dump import dump
 from ..._version import Version
 from .preflight import Host
 
 PATCHES = "/etc/kubernetes/patches"
 DISCOVERY = "/var/lib/stowage/discovery.conf"
-Document = dict[str, Any]
 #: For container clusters. At its usual 20 requests a second, the controller manager takes five seconds to start.
 LOCAL = {"controllerManager": {"extraArgs": {"kube-api-qps": "100", "kube-api-burst": "200"}}}
 # Stowage acts on these too, so they cannot be set behind its back.
@@ -51,23 +50,16 @@ def _in_own_form(value: Any, version: Version) -> Any:
     result = {key: _in_own_form(item, version) for key, item in value.items()}
     for key in ("extraArgs", "kubeletExtraArgs"):
         if result.get(key):
-            given = result[key]
-            pairs = (
-                given.items() if isinstance(given, dict) else [(each.get("name"), each.get("value")) for each in given]
-            )
+            pairs = extra_arguments(result[key])
             texts = [(name, str(item).lower() if isinstance(item, bool) else str(item)) for name, item in pairs]
             result[key] = [{"name": name, "value": text} for name, text in texts] if version >= (1, 31) else dict(texts)
     return result
 
 
-def render(*documents: Document) -> str:
-    return "---\n".join(map(dump, documents))
-
-
 def cluster_configuration(
-    settings: Settings, version: Version, names: list[str], extra: Mapping[str, Any], has_scheduler_file: bool
-) -> Document:
-    document: Document = {
+    settings: Settings, version: Version, names: list[str], extra: ClusterConfiguration, has_scheduler_file: bool
+) -> ClusterConfiguration:
+    document: ClusterConfiguration = {
         "apiVersion": api_version(version),
         "kind": "ClusterConfiguration",
         "clusterName": settings.cluster_name,
@@ -81,19 +73,20 @@ def cluster_configuration(
         document |= {"etcd": {"local": {"imageTag": ETCD_TAG}}, "dns": {"imageTag": COREDNS_TAG}}
         if "external" in extra.get("etcd", {}):
             del document["etcd"]
-    own, document = document, _in_own_form(overlay(document, extra), version)
+    merged = _in_own_form(overlay(document, extra), version)
     for path, variable in _HAS_VARIABLE.items():
         ours, theirs = (
-            functools.reduce(lambda part, key: (part or {}).get(key), path.split("."), each) for each in (own, document)
+            functools.reduce(lambda part, key: (part or {}).get(key), path.split("."), each)
+            for each in (overlay({}, document), merged)
         )
         if ours != theirs:
             raise StowageError(f"kubeadm_cluster_configuration cannot set {path}. Use {variable} for that.")
     if has_scheduler_file:
-        point_at(document, DEFAULT_LOCATION)
-    return document
+        point_at(merged, DEFAULT_LOCATION)
+    return merged
 
 
-def _registration(host: Host) -> Document:
+def _registration(host: Host) -> object:
     taints = list(host.options.taints)
     usual = {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}
     if host.node.control_plane and not host.node.worker and not any(usual.items() <= taint.items() for taint in taints):
@@ -108,54 +101,47 @@ def _registration(host: Host) -> Document:
     }
 
 
-def _own(kind: str, version: Version, body: Document, extra: Mapping[str, Any], patches: bool) -> Document:
-    document = {"apiVersion": api_version(version), "kind": kind, **body}
-    if patches:
-        document["patches"] = {"directory": PATCHES}
-    return dict(_in_own_form(overlay(document, extra), version))
+def _own(kind: str, host: Host, version: Version, body: object, extra: object, patches: bool) -> Any:
+    start = {"apiVersion": api_version(version), "kind": kind, "nodeRegistration": _registration(host)}
+    layers = [body, {"patches": {"directory": PATCHES}} if patches else {}, extra]
+    return _in_own_form(functools.reduce(overlay, layers, start), version)
 
 
-def init_configuration(host: Host, version: Version, extra: Mapping[str, Any], patches: bool) -> Document:
+def init_configuration(host: Host, version: Version, extra: object, patches: bool) -> object:
     body = {
         "localAPIEndpoint": {"advertiseAddress": host.address, "bindPort": API_PORT},
-        "nodeRegistration": _registration(host),
         "bootstrapTokens": [{"ttl": "1m0s"}],  # kubeadm must make one. Nodes join with others.
     }
-    return _own("InitConfiguration", version, body, extra, patches)
+    return _own("InitConfiguration", host, version, body, extra, patches)
 
 
-def join_configuration(host: Host, version: Version, extra: Mapping[str, Any], patches: bool) -> Document:
+def join_configuration(host: Host, version: Version, extra: object, patches: bool) -> Collection[str]:
     """Without its secrets, which `with_invitation` adds."""
-    body: Document = {"nodeRegistration": _registration(host), "discovery": {"file": {"kubeConfigPath": DISCOVERY}}}
-    if host.node.control_plane:
-        body["controlPlane"] = {"localAPIEndpoint": {"advertiseAddress": host.address, "bindPort": API_PORT}}
-    return _own("JoinConfiguration", version, body, extra, patches)
+    endpoint = {"localAPIEndpoint": {"advertiseAddress": host.address, "bindPort": API_PORT}}
+    role = {"controlPlane": endpoint} if host.node.control_plane else {}
+    body = {"discovery": {"file": {"kubeConfigPath": DISCOVERY}}, **role}
+    return _own("JoinConfiguration", host, version, body, extra, patches)
 
 
-def with_invitation(document: Document, invitation: Mapping[str, Any]) -> str:
-    secrets: Document = {"discovery": {"tlsBootstrapToken": invitation["token"]}}
-    if "controlPlane" in document:
-        secrets["controlPlane"] = {"certificateKey": invitation["key"]}
-    return render(overlay(document, secrets))
+def with_invitation(document: Collection[str], invitation: Invitation) -> str:
+    key = {"controlPlane": {"certificateKey": invitation["key"]}} if "controlPlane" in document else {}
+    return render(overlay(document, {"discovery": {"tlsBootstrapToken": invitation["token"]}, **key}))
 
 
-def discovery(endpoint: str, authority: str) -> dict[str, str]:
+def discovery(endpoint: str, authority: str) -> Discovery:
     """We hand a joining node the CA ourselves, so it need not wait for a signed cluster-info."""
     cluster = {"server": f"https://{endpoint}", "certificate-authority-data": authority}
     document = {"apiVersion": "v1", "kind": "Config", "clusters": [{"name": "", "cluster": cluster}]}
     return {"path": DISCOVERY, "content": render(document)}
 
 
-def kubelet_configuration(in_containers: bool, extra: Mapping[str, Any]) -> Document:
-    document: Document = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
-    if in_containers:  # The disk is the host's: how full it is says nothing about this node.
-        disk = dict.fromkeys(("nodefs.available", "nodefs.inodesFree", "imagefs.available"), "0%")
-        document |= {"imageGCHighThresholdPercent": 100, "evictionHard": disk}
-    return dict(overlay(document, extra))
+def kubelet_configuration(in_containers: bool, extra: object) -> object:
+    # A container's disk is the host's: how full it is says nothing about this node.
+    disk = dict.fromkeys(("nodefs.available", "nodefs.inodesFree", "imagefs.available"), "0%")
+    local = {"imageGCHighThresholdPercent": 100, "evictionHard": disk} if in_containers else {}
+    return overlay({"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", **local}, extra)
 
 
-def proxy_configuration(in_containers: bool, extra: Mapping[str, Any]) -> Document:
-    document: Document = {"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration"}
-    if in_containers:  # Otherwise it resizes the host's connection table.
-        document |= {"conntrack": {"maxPerCore": 0}}
-    return dict(overlay(document, extra))
+def proxy_configuration(in_containers: bool, extra: object) -> object:
+    local = {"conntrack": {"maxPerCore": 0}} if in_containers else {}  # Or it resizes the host's connection table.
+    return overlay({"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration", **local}, extra)

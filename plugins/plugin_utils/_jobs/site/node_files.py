@@ -5,9 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ....module_utils._agent.config import AgentConfig
 from ....module_utils._base.errors import StowageError
+from ....module_utils._base.files import encoded
+from ....module_utils._host.setup import NodeFile
 from ..._paths import MODULE_UTILS
 
 _AGENT_HOME = "/usr/local/lib/stowage"
@@ -33,6 +36,10 @@ class File(NamedTuple):
     #: The service to restart when it changes.
     service: str = ""
 
+    def to_message(self) -> NodeFile:
+        content = self.content.encode() if isinstance(self.content, str) else self.content
+        return {"content": encoded(content), "mode": self.mode, "service": self.service}
+
 
 def _quoted(word: str, command: bool = False) -> str:
     """One word of a unit file, in which systemd expands nothing."""
@@ -40,7 +47,7 @@ def _quoted(word: str, command: bool = False) -> str:
     return escaped.replace("$", "$$") if command else escaped
 
 
-def containerd_files(pause: str, in_container: bool, mirrors: Mapping[str, Any]) -> dict[str, File]:
+def containerd_files(pause: str, in_container: bool, mirrors: Mapping[str, str | list[str]]) -> dict[str, File]:
     cri = 'plugins."io.containerd.grpc.v1.cri"'
     config = f"""# Written by Stowage.
 version = 2
@@ -116,7 +123,7 @@ def proxy_files(environment: Mapping[str, str]) -> dict[str, File]:
     return files
 
 
-def agent_files(python: str, config: Mapping[str, Any]) -> dict[str, File]:
+def agent_files(python: str, config: AgentConfig) -> dict[str, File]:
     unit = f"""# Written by Stowage.
 [Unit]
 Description=Stowage's node agent: the pod network and the API endpoint

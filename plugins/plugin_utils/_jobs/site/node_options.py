@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import os
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from ....module_utils._base.errors import StowageError
+from ....module_utils._kube.quantities import thousandths
+from ..._cluster.images import PROXIES
 from ..._run.variables import Variables
 from ..._text.names import is_dns_name
 
 _NAME = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
-_UNITS = {"": 1, **{unit: 1000**power for power, unit in enumerate("kMGT", 1)}}
-_UNITS |= {f"{unit}i": 1024**power for power, unit in enumerate("KMGT", 1)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +25,12 @@ class NodeOptions:
     kubelet_args: list[str]
     millicores: int | None
     memory: int | None
+    proxies: Mapping[str, str | None]
+    registry_mirrors: Mapping[str, str | list[str]]
+    has_load_balancer: bool
+    #: What to lay over kubeadm's documents.
+    init_configuration: object
+    join_configuration: object
 
 
 def _check_pair(where: str, key: str, value: str) -> None:
@@ -38,7 +45,7 @@ def _text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
 
 
-def parse_taint(where: str, given: str | Mapping[str, Any]) -> dict[str, str]:
+def parse_taint(where: str, given: str | Mapping[str, str | bool | None]) -> dict[str, str]:
     """KEY[=VALUE]:EFFECT, as kubectl and Kubespray write it, or a mapping as the API does."""
     if isinstance(given, Mapping):
         key, value, effect = (_text(given.get(field)) for field in ("key", "value", "effect"))
@@ -51,21 +58,15 @@ def parse_taint(where: str, given: str | Mapping[str, Any]) -> dict[str, str]:
     return {"key": key, **({"value": value} if value else {}), "effect": effect}
 
 
-def parse_millicores(where: str, text: str) -> int:
-    found = re.fullmatch(r"(\d*\.?\d+)(m?)", text, re.ASCII)
-    if not found or not (amount := round(float(found[1]) * (1 if found[2] else 1000))):
-        raise StowageError(f"{where} is {text!r}. Give a number of CPUs, such as 2 or 500m.")
-    return amount
+def _amount(where: str, text: str, least: str, advice: str) -> int:
+    """A quantity of at least LEAST, in thousandths."""
+    with contextlib.suppress(StowageError):
+        if thousandths(text) >= thousandths(least):
+            return thousandths(text)
+    raise StowageError(f"{where} is {text!r}. Give {advice}.")
 
 
-def parse_bytes(where: str, text: str) -> int:
-    found = re.fullmatch(r"(\d*\.?\d+)([A-Za-z]*)", text, re.ASCII)
-    if not found or found[2] not in _UNITS or (amount := int(float(found[1]) * _UNITS[found[2]])) < 128 * 2**20:
-        raise StowageError(f"{where} is {text!r}. Give at least 128Mi, in Kubernetes' units, such as 512Mi or 4Gi.")
-    return amount
-
-
-def read_options(host: str, variables: Variables) -> NodeOptions:
+def read_options(host: str, variables: Variables, is_container: bool = False) -> NodeOptions:
     labels = {str(key): _text(value) for key, value in variables["node_labels"].items()}
     for key, value in labels.items():
         _check_pair(f"{host}: node_labels", key, value)
@@ -74,11 +75,24 @@ def read_options(host: str, variables: Variables) -> NodeOptions:
         if taints.setdefault((taint["key"], taint["effect"]), taint) != taint:
             raise StowageError(f"{host}: node_taints gives {taint['key']}:{taint['effect']} two values. Keep one.")
     cpus, memory = variables["container_cpus"], variables["container_memory"]
+    if cpus is not None:
+        cpus = _amount(f"{host}: container_cpus", cpus, "2m", "a number of CPUs, such as 2 or 500m")
+    if memory is not None:
+        advice = "at least 128Mi, in Kubernetes' units, such as 512Mi or 4Gi"
+        memory = _amount(f"{host}: container_memory", memory, "128Mi", advice) // 1000
+    proxies = {name: variables[name] for name in PROXIES}
+    if is_container:  # It is on the controller's machine, or near it.
+        proxies = {n: os.environ.get(n) or os.environ.get(n.upper()) if v is None else v for n, v in proxies.items()}
     return NodeOptions(
-        variables["ip"],
-        labels,
-        list(taints.values()),
-        variables["kubelet_extra_args"],
-        None if cpus is None else parse_millicores(f"{host}: container_cpus", cpus),
-        None if memory is None else parse_bytes(f"{host}: container_memory", memory),
+        ip=variables["ip"],
+        labels=labels,
+        taints=list(taints.values()),
+        kubelet_args=variables["kubelet_extra_args"],
+        millicores=cpus,
+        memory=memory,
+        proxies=proxies,
+        registry_mirrors=variables["registry_mirrors"],
+        has_load_balancer=variables["container_load_balancer"],
+        init_configuration=variables["kubeadm_init_configuration"],
+        join_configuration=variables["kubeadm_join_configuration"],
     )

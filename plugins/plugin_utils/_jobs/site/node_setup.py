@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import base64
 import dataclasses
-import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
 
-from ....module_utils._base.errors import StowageError
+from ....module_utils._agent.config import AgentConfig
+from ....module_utils._host.membership import NodeRecord
+from ....module_utils._host.setup import Setup
+from ..._cluster.cluster_configuration import ClusterConfiguration, render
+from ..._cluster.images import pause_image, proxy_environment
 from ..._cluster.settings import Settings
 from ..._providers.docker.network import Network
-from ..._run.variables import Variables
 from ..._version import Version
 from . import node_files
 from .distributions import DISTRIBUTIONS
-from .kubeadm_config import PATCHES, Document, render
+from .kubeadm_config import PATCHES
 from .node_files import File
 from .preflight import Host
-
-_PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,38 +26,17 @@ class Cluster:
 
     settings: Settings
     version: Version
-    configuration: Document
+    configuration: ClusterConfiguration
     hosts: Sequence[Host]
     network: Network | None
     patches: Mapping[str, bytes]
 
     @property
     def dns_domain(self) -> str:
-        return str(self.configuration.get("networking", {}).get("dnsDomain", "cluster.local"))
+        return self.configuration.get("networking", {}).get("dnsDomain", "cluster.local")
 
 
-def read_patches(folder: Path | None) -> dict[str, bytes]:
-    if folder is None:
-        return {}
-    if not folder.is_dir():
-        raise StowageError(f"kubeadm_patches_dir {folder} is not a folder on the controller.")
-    return {path.name: path.read_bytes() for path in sorted(folder.iterdir()) if path.is_file()}
-
-
-def proxy_environment(given: Mapping[str, str | None], direct: Sequence[str]) -> dict[str, str]:
-    """The proxy settings in both spellings, with DIRECT added to no_proxy. Empty if there is no proxy."""
-    values = {name: value for name in _PROXIES if (value := given.get(name))}
-    if not values.keys() - {"no_proxy"}:
-        return {}
-    listed = [entry.strip() for entry in values.get("no_proxy", "").split(",")]
-    values["no_proxy"] = ",".join(dict.fromkeys(filter(None, [*listed, *direct])))
-    return values | {name.upper(): value for name, value in values.items()}
-
-
-def _environment(host: Host, cluster: Cluster, variables: Variables) -> dict[str, str]:
-    given = {name: variables[name] for name in _PROXIES}
-    if host.node.container:  # It is on the controller's machine, or near it.
-        given = {n: os.environ.get(n) or os.environ.get(n.upper()) if v is None else v for n, v in given.items()}
+def _environment(host: Host, cluster: Cluster) -> dict[str, str]:
     settings = cluster.settings
     direct = ["localhost", "127.0.0.1", ".svc", f".{cluster.dns_domain}", settings.endpoint.rpartition(":")[0]]
     direct += [settings.kube_pods_subnet, settings.kube_service_addresses]
@@ -72,7 +48,7 @@ def _environment(host: Host, cluster: Cluster, variables: Variables) -> dict[str
         if other.node.control_plane or other is host
         for part in (other.name, other.address)
     ]
-    return proxy_environment(given, direct)
+    return proxy_environment(host.options.proxies, direct)
 
 
 def _loopback_resolver(host: Host) -> str | None:
@@ -100,38 +76,18 @@ def _kubelet_arguments(host: Host, relayed: bool) -> list[str]:
     return arguments + host.options.kubelet_args
 
 
-def pause_image(repository: str) -> str:
-    return f"{repository}/pause:3.10"
-
-
-def wanted_images(
-    settings: Settings, configuration: Document, control_plane: bool, environment: Mapping[str, str]
-) -> dict[str, Any]:
-    built = settings.kube_source == "built"
-    return {
-        "configuration": render(configuration),
-        "extra": [pause_image(settings.kube_image_repo), *(["docker.io/library/busybox:local"] * built)],
-        "control_plane": control_plane,
-        "pull": not built,
-        "environment": environment,
-    }
-
-
-def encoded(content: str | bytes) -> str:
-    return base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
-
-
-def node_setup(host: Host, cluster: Cluster, variables: Variables) -> dict[str, Any]:
+def node_setup(host: Host, cluster: Cluster) -> Setup:
     settings, network, in_container = cluster.settings, cluster.network, host.facts["is_container"]
     distribution = DISTRIBUTIONS[host.facts["distribution"]]
-    environment = _environment(host, cluster, variables)
+    environment = _environment(host, cluster)
     offline = settings.container_offline and in_container
+    pause = pause_image(settings.kube_image_repo)
     resolver = _loopback_resolver(host)
     local = network if host.node.container else None
     # Those for joining. The agent follows the cluster from then on, so a member's list need never change.
     api_servers = host.record.get("api_servers") if host.is_member else None
     api_servers = api_servers or [other.address for other in cluster.hosts if other.node.control_plane]
-    agent = {
+    agent: AgentConfig = {
         "node": host.name,
         "address": host.address,
         "pod_network": settings.kube_network_plugin == "builtin",
@@ -140,22 +96,21 @@ def node_setup(host: Host, cluster: Cluster, variables: Variables) -> dict[str, 
         "api_servers": api_servers,
         "dns_relay": bool(resolver or offline),
         "dns_upstream": None if offline else resolver,
-        "node_subnet": local and str(local.node_addresses),
-        "load_balancer_range": local and variables["container_load_balancer"] and str(local.service_addresses),
+        "node_subnet": str(local.node_addresses) if local else None,
+        "load_balancer_range": str(local.service_addresses) if local and host.options.has_load_balancer else None,
         "volumes": bool(local),
     }
     files = {
-        **node_files.containerd_files(
-            pause_image(settings.kube_image_repo), in_container, variables["registry_mirrors"]
-        ),
-        **node_files.kubelet_files(_kubelet_arguments(host, bool(agent["dns_relay"]))),
+        **node_files.containerd_files(pause, in_container, host.options.registry_mirrors),
+        **node_files.kubelet_files(_kubelet_arguments(host, agent["dns_relay"])),
         **node_files.proxy_files(environment),
         **node_files.agent_files(host.facts["python"], agent),
         **({} if in_container else node_files.kernel_files()),
         **({node_files.RESOLV_CONF: File(f"nameserver {host.address}\n")} if agent["dns_relay"] else {}),
         **{f"{PATCHES}/{name}": File(content, 0o600) for name, content in cluster.patches.items()},
     }
-    record = {"name": host.name, "address": host.address, "control_plane": host.node.control_plane}
+    record = NodeRecord(name=host.name, address=host.address, control_plane=host.node.control_plane)
+    is_built = settings.kube_source == "built"
     return {
         "record": {**record, "api_servers": api_servers, "cluster": settings.to_data()},
         "version": str(cluster.version),
@@ -163,13 +118,16 @@ def node_setup(host: Host, cluster: Cluster, variables: Variables) -> dict[str, 
         "cni_package": distribution.cni_package,
         "cni_folder": distribution.cni_folder,
         "environment": environment,
-        "files": {
-            path: {"content": encoded(file.content), "mode": file.mode, "service": file.service}
-            for path, file in files.items()
-        },
+        "files": {path: file.to_message() for path, file in files.items()},
         # A container's kernel and swap are its host's.
         "modules": [] if in_container else list(node_files.MODULES),
         "sysctls": {} if in_container else node_files.SYSCTLS,
         "swap_off": not in_container,
-        "images": wanted_images(settings, cluster.configuration, host.node.control_plane, environment),
+        "images": {
+            "configuration": render(cluster.configuration),
+            "extra": [pause, "docker.io/library/busybox:local"] if is_built else [pause],
+            "control_plane": host.node.control_plane,
+            "pull": not is_built,
+            "environment": environment,
+        },
     }

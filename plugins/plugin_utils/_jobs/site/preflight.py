@@ -6,10 +6,11 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import IPv4Address, IPv4Network
-from typing import Any
 
 from ....module_utils._agent.pod_network import PORT as VXLAN_PORT
-from ....module_utils._host.membership import MEMBER, PREPARED
+from ....module_utils._host.facts import HostFacts
+from ....module_utils._host.membership import MEMBER, PREPARED, NodeRecord
+from ....module_utils._kube.drain import NodeSummary
 from ..._cluster.settings import API_PORT, Settings
 from ..._run.target import Node
 from ..._text.names import is_dns_name
@@ -28,10 +29,10 @@ _DISK = 2048 * MIB
 class Host:
     node: Node
     options: NodeOptions
-    facts: Mapping[str, Any]
+    facts: HostFacts
 
     @property
-    def record(self) -> Mapping[str, Any]:
+    def record(self) -> NodeRecord:
         return self.facts["record"] or {}
 
     @property
@@ -62,11 +63,10 @@ class Host:
 
 def _alone(host: Host, settings: Settings) -> Iterator[str]:
     facts, control_plane = host.facts, host.node.control_plane
-    owner = host.record.get("cluster", {}).get("cluster_name")
     if facts["joined"] and not host.has_begun:
         yield "it is a node of a cluster that Stowage did not build. scheduler.yml and status.yml work on such clusters"
         return
-    if host.has_begun and owner != settings.cluster_name:
+    if host.has_begun and (owner := host.record["cluster"]["cluster_name"]) != settings.cluster_name:
         yield f'it is a member of the cluster "{owner}"'
         return
     distribution = DISTRIBUTIONS.get(facts["distribution"])
@@ -123,7 +123,7 @@ def size_problems(options: NodeOptions, node: Node, cpus: int, memory: int) -> I
         yield "a control-plane node needs container_cpus of 1 and container_memory of 1Gi at least"
 
 
-def problems(hosts: Sequence[Host], settings: Settings, cluster_nodes: Mapping[str, Any]) -> list[str]:
+def problems(hosts: Sequence[Host], settings: Settings, cluster_nodes: Mapping[str, NodeSummary]) -> list[str]:
     """CLUSTER_NODES are those that the running cluster has, by name."""
     found = [f"{host.node.name}: {problem}." for host in hosts for problem in _alone(host, settings)]
     for what in ("name", "address"):
@@ -169,7 +169,9 @@ def ports_to_reach(host: Host, hosts: Sequence[Host], settings: Settings) -> lis
         if host.node.container:
             continue
         if host.node.control_plane:
-            wanted += [(other, port, "tcp") for port in (KUBELET_PORT, *ETCD_PORTS * other.node.control_plane)]
+            wanted += [
+                (other, port, "tcp") for port in (KUBELET_PORT, *(ETCD_PORTS if other.node.control_plane else ()))
+            ]
         if echoes(other, settings) and (host.node.control_plane or other.node.control_plane):
             wanted.append((other, VXLAN_PORT, "udp"))
     return wanted

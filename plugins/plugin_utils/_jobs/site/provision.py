@@ -22,7 +22,7 @@ class Provision:
         self.target, self.engine = target, target.docker
         host_checks.check_engine(self.engine)
         self.network = network.find(self.engine, target.name)
-        stored = Settings.from_labels(self.network.settings) if self.network else {}
+        stored = Settings.from_labels(self.network.settings) if self.network else None
         self.settings = resolve(target.name, variables, True, stored)
         self.ranges = [IPv4Network(self.settings.kube_pods_subnet), IPv4Network(self.settings.kube_service_addresses)]
         self.subnet = self._subnet(variables["container_subnet"])

@@ -4,39 +4,45 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TypedDict
 
+from ....module_utils._kube.workloads import Tally
 from ..._cluster import cluster_configuration, election
 from ..._cluster.fitness import manifest_problem
+from ..._cluster.scheduler_file import is_same_config
 from ..._cluster.view import View, elections
 from ..._profiles.merge import differences
 from ..._text.certificates import expiry
 from ..._text.names import count, near_matches
-from ..scheduler.planner import is_same_config
 
-_MEND = "Run scheduler.yml with -e 'scheduler_profiles=[]'"
+_ADVICE = "Run scheduler.yml with -e 'scheduler_profiles=[]'"
 _WARNING_DAYS = 30
 _SHOWN = 10
 
 
-def served_by(view: View) -> list[str] | None:
-    return (view.process or {}).get("profiles")
+class Row(TypedDict):
+    host: str
+    node: str
+    version: str | None
+    leader: bool
+    health: str
+    profiles: list[str] | None
 
 
-def rows(views: Sequence[View]) -> list[dict[str, Any]]:
-    def health(view: View) -> str:
-        return ("stale" if view.is_stale else "healthy") if view.is_up else "unhealthy" if view.process else "down"
+def rows(views: Sequence[View], hosts: Sequence[str] = ()) -> list[Row]:
+    """One for each view, and for each of HOSTS that has none."""
 
+    def row(view: View) -> Row:
+        health = ("stale" if view.is_stale else "healthy") if view.is_up else "unhealthy" if view.process else "down"
+        version = str(view.version) if view.process or "cluster" in view.facts else None
+        return Row(
+            host=view.host, node=view.node, version=version, leader=view.leads, health=health, profiles=view.served
+        )
+
+    unheard = [host for host in hosts if host not in [view.host for view in views]]
     return [
-        {
-            "host": view.host,
-            "node": view.node,
-            "version": str(view.version) if view.process or "cluster" in view.facts else None,
-            "leader": view.leads,
-            "health": health(view),
-            "profiles": served_by(view),
-        }
-        for view in views
+        *map(row, views),
+        *(Row(host=host, node=host, version=None, leader=False, health="unknown", profiles=None) for host in unheard),
     ]
 
 
@@ -49,11 +55,11 @@ def _node_faults(view: View, now: datetime.datetime) -> Iterator[str]:
             f"scheduler_restore=true. It logged:\n{view.facts['log']}"
         )
     elif view.is_stale:
-        yield f"{view.label}: kube-scheduler runs an older file than the one on disk. {_MEND} to check and load it."
+        yield f"{view.label}: kube-scheduler runs an older file than the one on disk. {_ADVICE} to check and load it."
     cluster = view.facts.get("cluster")
     if view.facts["pending"] and cluster and not cluster.get("lock") and not view.is_proved:
         yield (
-            f"{view.label} has a change that no run has proved or taken back. {_MEND} to prove it, or with "
+            f"{view.label} has a change that no run has proved or taken back. {_ADVICE} to prove it, or with "
             "scheduler_restore=true to take it back."
         )
     expiring = {
@@ -71,11 +77,11 @@ def _node_faults(view: View, now: datetime.datetime) -> Iterator[str]:
 
 
 def _upgrade_faults(views: Sequence[View]) -> Iterator[str]:
-    named, mounted = cluster_configuration.location_in(views[0].cluster["configuration"])
+    named, mounted = cluster_configuration.location_in(views[0].configuration)
     if not (named and mounted):
         if named or any(view.location for view in views):
             lacks = "the volume for the scheduler's --config" if named else "the scheduler's --config"
-            yield f"`kubeadm upgrade` would drop the configuration: kubeadm-config lacks {lacks}. {_MEND} to add it."
+            yield f"`kubeadm upgrade` would drop the configuration: kubeadm-config lacks {lacks}. {_ADVICE} to add it."
         return
     for view in views:
         content = view.content(named.on_node)
@@ -87,15 +93,15 @@ def _upgrade_faults(views: Sequence[View]) -> Iterator[str]:
         elif content != view.config.content and not is_same_config(view, view.config.content, content):
             yield (
                 f"{view.label}: `kubeadm upgrade` would drop the configuration: it would load {named.on_node}, which "
-                f"says something else. {_MEND} to mend that."
+                f"says something else. {_ADVICE} to fix that."
             )
 
 
-def _stranded(views: Sequence[View], waiting: Mapping[str, Any], others: Collection[str]) -> Iterator[str]:
+def _stranded(views: Sequence[View], waiting: Mapping[str, Tally], others: Collection[str]) -> Iterator[str]:
     serving = [view for view in views if view.leads and view.is_up] or [view for view in views if view.is_up]
-    if any(served_by(view) is None for view in serving):
+    if any(view.served is None for view in serving):
         return
-    served = {name for view in serving for name in served_by(view) or []}
+    served = {name for view in serving for name in view.served or []}
     for name, pods in sorted(waiting.items()):
         # Another scheduler usually holds a lease of its own name.
         if name not in served and name not in others and name not in views[0].cluster["leases"]:
@@ -117,32 +123,7 @@ def missing_profiles(views: Sequence[View], wanted: Collection[str]) -> list[str
     ]
 
 
-def lease_faults(views: Sequence[View], complete: bool) -> list[str]:
-    """If no scheduler is up, that is the fault."""
-    up, seen = [view for view in views if view.is_up], elections(views)
-    if up and election.is_vacant(seen):
-        return [
-            f"Nobody holds the lease {'/'.join(seen[0]['lease'])}, so no pod is scheduled. See the schedulers' logs."
-        ]
-    nodes = {view.facts["hostname"]: view.node for view in views}
-    return list(election.holder_problems(seen, nodes, up[0].profiles, complete)) if up else []
-
-
-def lease_problems(views: Sequence[View], restarts: bool) -> list[str]:
-    """Why a run must not begin. A restart may mend a lease that nobody holds, but never one that another has."""
-    seen = elections(views)
-    faults = [] if restarts and election.is_vacant(seen) else lease_faults(views, complete=True)
-    return faults or (election.restart_problems(seen) if restarts else [])
-
-
-def stranger(views: Sequence[View], holder: str) -> str:
-    """A message if HOLDER, which has the lease now, is none of the surveyed schedulers."""
-    seen, name = elections(views), holder.rpartition("_")[0]
-    ours = {view.facts["hostname"] for view in views} | {e["holder"].rpartition("_")[0] for e in seen if e["leads"]}
-    return election.stranger(name, seen[0]["lease"]) if seen[0]["enabled"] and holder and name not in ours else ""
-
-
-def warnings(views: Sequence[View], not_ready: Sequence[str], unschedulable: Mapping[str, Any]) -> Iterator[str]:
+def warnings(views: Sequence[View], not_ready: Sequence[str], unschedulable: Mapping[str, Tally]) -> Iterator[str]:
     """A control-plane node that is not Ready is a fault instead."""
     if workers := [name for name in not_ready if name not in [view.node for view in views]]:
         more = f" and {len(workers) - _SHOWN} more" if len(workers) > _SHOWN else ""
@@ -156,14 +137,14 @@ def warnings(views: Sequence[View], not_ready: Sequence[str], unschedulable: Map
 
 
 def faults(
-    views: Sequence[View], waiting: Mapping[str, Any], others: Collection[str], now: datetime.datetime
+    views: Sequence[View], waiting: Mapping[str, Tally], others: Collection[str], now: datetime.datetime
 ) -> list[str]:
     found = [fault for view in views for fault in _node_faults(view, now)]
     informed = [view for view in views if "cluster" in view.facts]
     readable = [view for view in informed if not view.manifest_problem]
     if readable and (difference := differences([view.config for view in readable])):
         found.append(
-            f"The nodes disagree. {_MEND} to give every node the profiles that only some have, or name the right "
+            f"The nodes disagree. {_ADVICE} to give every node the profiles that only some have, or name the right "
             f"ones in scheduler_profiles.\n{difference.rstrip()}"
         )
     if readable and readable[0].cluster["configuration"] is not None:

@@ -1,1 +1,1 @@
-"""Decisions about an upgrade: whether it may go ahead, what it would lose, and in which order it goes."""
+"""upgrade.yml: whether it may go ahead, what it would lose, and the upgrade itself."""

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Mapping
+import dataclasses
 from typing import Any
 
-from ..._text.certificates import common_name
+from ....module_utils._maintenance.upgrade import UpgradeFacts
 from ..._text.yaml_edit import parse
 from ..._version import Version
 
@@ -14,35 +13,34 @@ KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
 _COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
+@dataclasses.dataclass(frozen=True)
 class UpgradeNode:
-    def __init__(self, host: str, control_plane: bool, facts: Mapping[str, Any]) -> None:
-        self.host, self.control_plane, self.facts = host, control_plane, facts
+    host: str
+    #: Its name in the cluster.
+    name: str
+    control_plane: bool
+    facts: UpgradeFacts
 
-    @functools.cached_property
-    def name(self) -> str:
-        certificate = self.facts["kubelet_certificate"]
-        return common_name(certificate).removeprefix("system:node:") if certificate else self.host
-
-    def pod(self, component: str) -> dict[str, Any] | None:
+    def _pod(self, component: str) -> dict[str, Any] | None:
         path = f"/etc/kubernetes/manifests/{component}.yaml"
         return parse(self.facts["files"][path], f"{self.host}: {path}") if path in self.facts["files"] else None
 
     @property
     def versions(self) -> set[Version]:
         """Those of its control-plane pods."""
-        images = [pod["spec"]["containers"][0]["image"] for pod in map(self.pod, _COMPONENTS) if pod]
+        images = [pod["spec"]["containers"][0]["image"] for pod in map(self._pod, _COMPONENTS) if pod]
         return {Version.parse(image.partition("@")[0].rpartition(":")[2]) for image in images}
 
     @property
     def proxies(self) -> dict[str, str]:
         """The proxy variables that kubeadm once copied into the manifests."""
-        pod = self.pod("kube-apiserver")
+        pod = self._pod("kube-apiserver")
         variables = pod["spec"]["containers"][0].get("env") or [] if pod else []
         return {each["name"]: each.get("value", "") for each in variables if each["name"].lower().endswith("_proxy")}
 
     @property
-    def api_endpoint(self) -> dict[str, Any]:
-        annotations = (self.pod("kube-apiserver") or {}).get("metadata", {}).get("annotations", {})
+    def api_endpoint(self) -> dict[str, str | int]:
+        annotations = (self._pod("kube-apiserver") or {}).get("metadata", {}).get("annotations", {})
         address, _, port = annotations.get(
             "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint", ""
         ).rpartition(":")

@@ -2,147 +2,182 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from ....module_utils._base.errors import StowageError
-from ..._cluster import cluster_configuration
+from ....module_utils._host.payload import Images
+from ....module_utils._maintenance.nodes import Overview
+from ....module_utils._maintenance.upgrade import UpgradeFacts
+from ..._cluster import cluster_configuration, election
+from ..._cluster.cluster_configuration import ClusterConfiguration, render
 from ..._cluster.fitness import manifest_problem
+from ..._cluster.images import pause_image, proxy_environment
+from ..._cluster.nodes import data_loss, node_name
+from ..._cluster.scheduler_file import shared_location
 from ..._cluster.view import View
 from ..._providers.sources.built import COREDNS_TAG, ETCD_TAG
-from ..._run.steps import Steps
-from ..._text.yaml_edit import parse
 from ..._version import Version
-from ..remove_node import plan as removal
-from ..scheduler import planner
-from ..site import options as wishes
-from ..site.kubeadm_config import render
-from ..site.node_setup import pause_image, proxy_environment
 from . import refusals
 from .node import UpgradeNode
 
 
-def _source(steps: Steps, nodes: Sequence[UpgradeNode], configuration: Mapping[str, Any]) -> str:
-    record = nodes[0].facts["record"]
-    kind = str(steps.vars.given("kube_source") or (record["cluster"]["kube_source"] if record else "upstream"))
-    etcd = configuration.get("etcd", {})
-    tags = (
-        etcd.get("local", {}).get("imageTag") if "external" not in etcd else ETCD_TAG,
-        configuration.get("dns", {}).get("imageTag"),
-    )
-    if kind == "built" and tags != (ETCD_TAG, COREDNS_TAG):
+@dataclasses.dataclass(frozen=True)
+class Options:
+    version: Version
+    #: These two are None where the user leaves them to what the nodes have.
+    source: str | None
+    patches: dict[str, str] | None
+    extra_plugins: Collection[str]
+    has_etcd_snapshot: bool
+    discard_data: bool
+    batch_size: int
+    #: Each host's proxy variables.
+    proxies: Mapping[str, Mapping[str, str | None]]
+
+
+class SchedulerCheck(NamedTuple):
+    image: str
+    flags: list[str]
+    mounts: list[list[str]]
+
+
+@dataclasses.dataclass(frozen=True)
+class NodePlan:
+    node: UpgradeNode
+    patches: dict[str, str]
+    #: On a control-plane node, the configuration from which kubeadm would write the present manifests.
+    regenerate: str | None
+    images: Images
+    scheduler_check: SchedulerCheck | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    version: Version
+    oldest: Version
+    has_begun: bool
+    source: str
+    #: The host that does what concerns the whole cluster, and the one that runs `kubeadm upgrade apply`.
+    operator: str
+    first: str | None
+    batches: list[list[str]]
+    evicts: bool
+    has_stacked_etcd: bool
+    had_dns: bool
+    old_configuration: str
+    new_configuration: str
+    profiles: list[str]
+
+    def is_due(self, host: str) -> bool:
+        return any(host in batch for batch in self.batches)
+
+
+def _source(given: str | None, first: UpgradeNode, configuration: ClusterConfiguration) -> str:
+    record, etcd = first.facts["record"], configuration.get("etcd", {})
+    kind = given or (record["cluster"]["kube_source"] if record else "upstream")
+    etcd_tag = ETCD_TAG if "external" in etcd else etcd.get("local", {}).get("imageTag")
+    if kind == "built" and (etcd_tag, configuration.get("dns", {}).get("imageTag")) != (ETCD_TAG, COREDNS_TAG):
         raise StowageError(
             "kube_source=built has only its own, older etcd and CoreDNS, and this cluster runs others. Use upstream."
         )
     return kind
 
 
-def _scheduler_check(view: View, configuration: Mapping[str, Any], version: Version) -> dict[str, Any] | None:
-    if not view.location:
-        return None
-    image = f"{configuration.get('imageRepository', 'registry.k8s.io')}/kube-scheduler:v{version}"
-    return {"image": image, "flags": view.manifest.flags, "mounts": view.manifest.host_mounts}
+def _image_names(configuration: ClusterConfiguration, version: Version) -> str:
+    """Only what decides the images' names: the new kubeadm need not read the rest of an old document."""
+
+    def naming(section: Mapping[str, str] | None) -> dict[str, str]:
+        return {key: value for key, value in (section or {}).items() if key in ("imageRepository", "imageTag")}
+
+    kept = {key: value for key, value in configuration.items() if key in ("apiVersion", "kind", "imageRepository")}
+    etcd = configuration.get("etcd", {})
+    etcd = {"local": naming(etcd["local"])} if etcd.get("local") else etcd
+    return render({**kept, "kubernetesVersion": f"v{version}", "dns": naming(configuration.get("dns")), "etcd": etcd})
 
 
 def _node_plan(
-    steps: Steps, node: UpgradeNode, configuration: dict[str, Any], kind: str, version: Version
-) -> dict[str, Any]:
-    variables, record = steps.vars_of(node.host), node.facts["record"]
-    # Only what decides the images' names: the new kubeadm need not read the rest of an old document.
-    names: dict[str, Any] = {key: configuration[key] for key in ("kind", "imageRepository") if key in configuration}
-    pick = ("imageRepository", "imageTag")
-    local = configuration.get("etcd", {}).get("local")
-    names |= {
-        "apiVersion": configuration["apiVersion"],
-        "kubernetesVersion": f"v{version}",
-        "dns": {key: value for key, value in (configuration.get("dns") or {}).items() if key in pick},
-        "etcd": {"local": {key: value for key, value in local.items() if key in pick}}
-        if local
-        else configuration.get("etcd", {}),
-    }
-    start = {"apiVersion": configuration["apiVersion"], "kind": "InitConfiguration"}
-    start |= {"localAPIEndpoint": node.api_endpoint, "nodeRegistration": {"name": node.name}}
-    given = {name: content.decode() for name, content in wishes.patches(steps).items()}
-    return {
-        "name": node.name,
-        "method": node.facts["method"],
-        "architecture": node.facts["architecture"],
-        "payloads": node.facts["payloads"],
-        "files": node.facts["files"],
-        "proxies": node.proxies,
-        "patches": given if steps.vars.given("kubeadm_patches_dir") else node.facts["patches"],
-        "regenerate": render(start, {**configuration, "kubernetesVersion": f"v{min(node.versions)}"})
-        if node.versions
-        else None,
-        "images": {
-            "configuration": render(names),
-            "extra": [pause_image(record["cluster"]["kube_image_repo"])] if record else [],
-            "control_plane": node.control_plane,
-            "pull": kind != "built",
-            "environment": proxy_environment({n: variables[n] for n in ("http_proxy", "https_proxy", "no_proxy")}, []),
-        },
-    }
+    node: UpgradeNode, view: View | None, configuration: ClusterConfiguration, kind: str, options: Options
+) -> NodePlan:
+    record, regenerate, check = node.facts["record"], None, None
+    if versions := node.versions:
+        start = {"apiVersion": configuration["apiVersion"], "kind": "InitConfiguration"}
+        own = {"localAPIEndpoint": node.api_endpoint, "nodeRegistration": {"name": node.name}}
+        regenerate = render({**start, **own}, {**configuration, "kubernetesVersion": f"v{min(versions)}"})
+    if view and view.location:
+        image = f"{configuration.get('imageRepository', 'registry.k8s.io')}/kube-scheduler:v{options.version}"
+        check = SchedulerCheck(image, view.manifest.flags, [list(mount) for mount in view.manifest.host_mounts])
+    images = Images(
+        configuration=_image_names(configuration, options.version),
+        extra=[pause_image(record["cluster"]["kube_image_repo"])] if record else [],
+        control_plane=node.control_plane,
+        pull=kind != "built",
+        environment=proxy_environment(options.proxies[node.host], []),
+    )
+    return NodePlan(
+        node, node.facts["patches"] if options.patches is None else options.patches, regenerate, images, check
+    )
 
 
 def batches(control_plane: Sequence[str], workers: Sequence[str], size: int) -> list[list[str]]:
     return [[host] for host in control_plane] + [list(workers[at : at + size]) for at in range(0, len(workers), size)]
 
 
-def make_plan(
-    steps: Steps, nodes: Sequence[UpgradeNode], views: Sequence[View], overview: Mapping[str, Any]
-) -> dict[str, Any]:
-    version, listed = Version.parse(steps.vars["kube_version"]), overview["nodes"]
+def plan_upgrade(
+    surveys: Mapping[str, UpgradeFacts], views: Sequence[View], overview: Overview, options: Options
+) -> tuple[Plan, list[NodePlan]]:
+    version, listed, view_of = options.version, overview["nodes"], {view.host: view for view in views}
+    nodes = [
+        UpgradeNode(host, node_name(host, facts, listed), host in view_of, facts) for host, facts in surveys.items()
+    ]
     running = {each for node in nodes for each in node.versions}
     kubelets = {name: Version.parse(found["kubelet"]) for name, found in listed.items()}
     problems = [
         *refusals.version_problems(running, kubelets.values(), version),
         *refusals.node_problems(nodes, overview, version),
+        *(manifest_problem(view) for view in views if view.manifest_problem),
     ]
-    problems += [manifest_problem(view) for view in views if view.manifest_problem]
     if problems:
         raise StowageError("\n".join(problems))
     todo = [n for n in nodes if kubelets[n.name] != version or listed[n.name]["draining"] or n.versions - {version}]
-    # Only a run of ours has weighed the edits and made the backups. A node that somebody upgraded by hand shows
-    # neither.
-    begun = not todo or (version in running and all(node.facts["backed_up_for"] == str(version) for node in nodes))
-    if not begun:
-        problems += refusals.scheduler_problems(views, version, steps.vars["scheduler_extra_plugins"])
-        if overview["etcd"] is None and not steps.vars["upgrade_etcd_snapshot_taken"]:
+    # Only a run of ours has checked the edits and made the backups. A node that was upgraded by hand shows neither.
+    has_begun = not todo or (version in running and all(node.facts["backed_up_for"] == str(version) for node in nodes))
+    if not has_begun:
+        problems += refusals.scheduler_problems(views, version, options.extra_plugins)
+        if overview["etcd"] is None and not options.has_etcd_snapshot:
             problems.append(
                 "etcd is external, so Stowage cannot back it up. Take a snapshot, then set "
                 "upgrade_etcd_snapshot_taken=true."
             )
-    try:
-        at_risk = [line for node in todo for line in overview["at_risk"].get(node.name, [])] if len(listed) > 1 else []
-        removal.check_data(at_risk, steps.vars["drain_discard_data"])
-    except StowageError as error:
-        problems.append(str(error))
-    if problems:
+    evicts = len(listed) > 1  # A lone node's pods have nowhere to go.
+    at_risk = [line for node in todo for line in overview["at_risk"].get(node.name, [])]
+    if at_risk and evicts and not options.discard_data:
+        problems.append(data_loss(at_risk))
+    if problems := problems or (election.lease_problems(views, restarts=True) if todo else []):
         raise StowageError("\n".join(dict.fromkeys(problems)))
 
-    old = new = views[0].cluster["configuration"]
+    old = new = views[0].configuration
     if any(view.location for view in views):
-        new = cluster_configuration.pointed_at(old, planner.shared_location(views))
-    configuration = parse(new, cluster_configuration.WHAT)
-    kind = _source(steps, nodes, configuration)
-    plans = {node.host: _node_plan(steps, node, configuration, kind, version) for node in nodes}
-    for view in views:
-        plans[view.host]["scheduler_check"] = _scheduler_check(view, configuration, version)
+        new = cluster_configuration.pointed_at(old, shared_location(views))
+    configuration = cluster_configuration.read(new)
+    kind = _source(options.source, nodes[0], configuration)
     # Where an earlier run stopped comes first.
     todo.sort(key=lambda node: not (listed[node.name]["draining"] or version in node.versions))
     control_plane, workers = ([node.host for node in todo if node.control_plane == wanted] for wanted in (True, False))
-    return {
-        "nodes": plans,
-        "version": str(version),
-        "from": str(min([*running, *kubelets.values()])),
-        "begun": begun,
-        "source": kind,
-        "operator": views[0].host,
-        "first": control_plane[0] if len(control_plane) == len(views) else None,
-        "batches": batches(control_plane, workers, steps.vars.at_least("upgrade_batch_size", 1)),
-        "evict": len(listed) > 1,  # A lone node's pods have nowhere to go.
-        "stacked_etcd": overview["etcd"] is not None,
-        "old_configuration": old,
-        "new_configuration": new,
-        "profiles": views[0].profiles or ["default-scheduler"],
-    }
+    plan = Plan(
+        version=version,
+        oldest=min([*running, *kubelets.values()]),
+        has_begun=has_begun,
+        source=kind,
+        operator=views[0].host,
+        first=control_plane[0] if len(control_plane) == len(views) else None,
+        batches=batches(control_plane, workers, options.batch_size),
+        evicts=evicts,
+        has_stacked_etcd=overview["etcd"] is not None,
+        had_dns=overview["dns_ready"],
+        old_configuration=old,
+        new_configuration=new,
+        profiles=views[0].profiles or ["default-scheduler"],
+    )
+    return plan, [_node_plan(node, view_of.get(node.host), configuration, kind, options) for node in nodes]

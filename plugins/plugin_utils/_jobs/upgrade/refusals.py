@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
 
+from ....module_utils._maintenance.nodes import Overview
 from ..._cluster.cluster_configuration import location_in
+from ..._cluster.nodes import same_authority
+from ..._cluster.scheduler_file import is_same_config, shared_location
 from ..._cluster.view import View
 from ..._profiles.merge import differences
 from ..._profiles.validate import read, validate
-from ..._text.certificates import fingerprint
 from ..._version import Version
-from ..scheduler.planner import is_same_config, shared_location
 from .node import UpgradeNode
 
 _V1 = "kubescheduler.config.k8s.io/v1"
@@ -30,14 +30,14 @@ def version_problems(
         yield f"A kubelet still runs {min(kubelets)}. Run this with kube_version={oldest} first, to bring it up."
 
 
-def node_problems(nodes: Sequence[UpgradeNode], overview: Mapping[str, Any], wanted: Version) -> Iterator[str]:
+def node_problems(nodes: Sequence[UpgradeNode], overview: Overview, wanted: Version) -> Iterator[str]:
     listed = overview["nodes"]
     if missed := listed.keys() - {node.name for node in nodes}:
         yield (
             f"The inventory leaves out {', '.join(sorted(missed))}. Add them, or remove those that are gone with "
             "remove_node.yml."
         )
-    # Where an earlier run stopped, a node may well be down. Finishing is what mends it.
+    # Where an earlier run stopped, a node may well be down. Finishing is what fixes it.
     interrupted = {name for name, found in listed.items() if found["draining"]}
     interrupted |= {
         n.name
@@ -46,14 +46,10 @@ def node_problems(nodes: Sequence[UpgradeNode], overview: Mapping[str, Any], wan
     }
     for node in nodes:
         facts = node.facts
-        if (
-            node.name not in listed
-            or not facts["authority"]
-            or fingerprint(facts["authority"]) != fingerprint(nodes[0].facts["authority"])
-        ):
+        if node.name not in listed or not same_authority(facts["authority"], nodes[0].facts["authority"]):
             yield f"{node.host} is not a node of this cluster. Join it with site.yml, or take it out of the inventory."
         elif not listed[node.name]["ready"] and node.name not in interrupted:
-            yield f"{node.host} is not Ready. Mend it, or remove it with remove_node.yml."
+            yield f"{node.host} is not Ready. Fix it, or remove it with remove_node.yml."
         if facts["method"] in ("rpm", "mixed"):
             how = "from RPM packages" if facts["method"] == "rpm" else "in different ways"
             yield f"{node.host} has kubeadm and the kubelet {how}. Stowage upgrades apt packages and plain binaries."
@@ -71,15 +67,15 @@ def node_problems(nodes: Sequence[UpgradeNode], overview: Mapping[str, Any], wan
 
 
 def scheduler_problems(views: Sequence[View], wanted: Version, extra_plugins: Collection[str]) -> Iterator[str]:
-    mend = "Run scheduler.yml with -e 'scheduler_profiles=[]' first."
+    advice = "Run scheduler.yml with -e 'scheduler_profiles=[]' first."
     if difference := differences([view.config for view in views]):
-        yield f"The schedulers' files disagree, and kubeadm-config can name only one. {mend}\n{difference.rstrip()}"
+        yield f"The schedulers' files disagree, and kubeadm-config can name only one. {advice}\n{difference.rstrip()}"
         return
-    shared, named = shared_location(views), location_in(views[0].cluster["configuration"])[0]
+    shared, named = shared_location(views), location_in(views[0].configuration)[0]
     for view in views:
         content = view.config.content
         if view.is_stale or view.facts["pending"]:
-            yield f"{view.label}: the scheduler's file on disk has not been loaded or proved. {mend}"
+            yield f"{view.label}: the scheduler's file on disk has not been loaded or proved. {advice}"
         if named and view.content(named.on_node) is None:
             yield (
                 f"{view.label} lacks {named.on_node}, which kubeadm-config names, so its new scheduler could not "
@@ -90,7 +86,7 @@ def scheduler_problems(views: Sequence[View], wanted: Version, extra_plugins: Co
         if not is_same_config(view, content, view.content(shared.on_node)):
             yield (
                 f"{view.label} keeps the scheduler's file elsewhere than {shared.on_node}, which kubeadm would "
-                f"name. {mend}"
+                f"name. {advice}"
             )
         errors = validate(content, wanted, extra_plugins=extra_plugins, flags=view.manifest.flags).errors
         if errors:
@@ -98,11 +94,11 @@ def scheduler_problems(views: Sequence[View], wanted: Version, extra_plugins: Co
             how = (
                 f"Set apiVersion: {_V1} in that file on every control-plane node"
                 if old
-                else "Mend that file on every control-plane node"
+                else "Fix that file on every control-plane node"
             )
             path = view.location and view.location.on_node
             listed = "".join(f"\n  {error}" for error in errors)
             yield (
                 f"{view.label}: kube-scheduler {wanted} would reject {path}:{listed}\n{how}, check it with "
-                f"validate.yml, and load it. {mend}"
+                f"validate.yml, and load it. {advice}"
             )

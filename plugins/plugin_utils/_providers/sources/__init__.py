@@ -12,13 +12,7 @@ Source = Built | Upstream
 
 
 def source(
-    name: str,
-    engine: Engine | None,
-    say: Callable[[str], None],
-    *,
-    download_url: str,
-    base_image: str,
-    is_own_base: bool,
+    name: str, engine: Engine | None, say: Callable[[str], None], url: str, base: str, may_bootstrap: bool
 ) -> Source:
-    """IS_OWN_BASE says that the user named BASE_IMAGE, so a Debian that is bootstrapped here cannot stand in for it."""
-    return Upstream(download_url, say) if name == "upstream" else Built(engine, not is_own_base, base_image, say)
+    """With MAY_BOOTSTRAP, a Debian that is made here can stand in for the image BASE."""
+    return Upstream(url, say) if name == "upstream" else Built(engine, may_bootstrap, base, say)

@@ -1,0 +1,17 @@
+"""Makes a host a node of a kubeadm cluster."""
+
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: _host
+short_description: Private to the collection
+description: Makes a host a node of a kubeadm cluster.
+author: The Stowage maintainers
+extends_documentation_fragment: stowage.kubeadm._operation
+"""
+
+from ..module_utils._host import addons, facts, images, kubeadm, membership, payload, reach, readiness, setup
+from ..module_utils._operations import serve
+
+if __name__ == "__main__":
+    serve(addons, facts, images, kubeadm, membership, payload, reach, readiness, setup)

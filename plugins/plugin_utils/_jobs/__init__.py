@@ -1,0 +1,1 @@
+"""One package for each job. None imports another, and all may import _shared."""

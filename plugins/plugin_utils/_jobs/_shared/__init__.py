@@ -1,0 +1,1 @@
+"""Parts of steps that several jobs have."""

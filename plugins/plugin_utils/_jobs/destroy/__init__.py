@@ -1,0 +1,1 @@
+"""destroy.yml: removing a cluster."""

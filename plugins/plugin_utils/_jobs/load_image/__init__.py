@@ -1,0 +1,1 @@
+"""load_image.yml: copying an image onto nodes."""

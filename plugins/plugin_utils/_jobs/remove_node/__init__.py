@@ -1,0 +1,1 @@
+"""remove_node.yml: taking one node out of a cluster."""

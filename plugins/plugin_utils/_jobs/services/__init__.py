@@ -1,0 +1,1 @@
+"""services.yml: the URLs of Services."""

@@ -1,0 +1,28 @@
+"""What the steps of site's two roles share, each among its own."""
+
+from __future__ import annotations
+
+from ....module_utils._host.facts import HostFacts
+from ....module_utils._host.kubeadm import Invitation
+from ..._run.state import ByHost, State, Surveys, Value
+from .plan import NodePlan, Plan
+
+
+class Containers(State):
+    #: The base image and the node image, if there are containers to create.
+    images = Value[tuple[str, str] | None](None)
+
+
+class Build(State):
+    surveys = Surveys[HostFacts]()
+    plan = Value[Plan]()
+    nodes = ByHost[NodePlan]()
+    #: The files of the release that a host lacks.
+    lacking = ByHost[list[str]]([])
+    #: In check mode, what would change on each member, on each node's labels and taints, and in the API.
+    host_changes = ByHost[list[str]]()
+    mark_changes = Value[dict[str, list[str]]]({})
+    addon_changes = Value[list[str]]([])
+    #: What lets nodes join, and the files that a control-plane node needs first.
+    invitation = Value[Invitation | None](None)
+    control_plane_files = Value[dict[str, str]]({})

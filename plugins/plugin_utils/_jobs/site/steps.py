@@ -1,0 +1,246 @@
+"""The steps that make hosts a kubeadm cluster."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+
+from ....module_utils._base.errors import StowageError
+from ....module_utils._host import addons, kubeadm, reach, readiness, setup
+from ....module_utils._host.facts import host_facts
+from ....module_utils._scheduler.survey import files
+from ..._cluster.settings import Settings, resolve, resolve_version
+from ..._providers.docker import network
+from ..._providers.docker.cluster import API_PORT, published_api
+from ..._run.context import Context
+from ..._run.job import SKIPPED, Job, Result
+from ..._run.state import Failure, answered
+from ..._run.target import check_named
+from ..._text.certificates import fingerprint
+from ..._text.names import count
+from .._shared import access, delivery
+from .._shared.locking import KUBEADM_LOCK as LOCK
+from . import kubeadm_config
+from .distributions import PROGRAMS
+from .node_options import read_options
+from .options import AT_CREATION, check_credentials, read_cluster_options
+from .plan import Plan, check_hosts, find_lead, plan_cluster, running_version
+from .preflight import Host
+from .state import Build
+
+job = Job(Build)
+_UNCHANGED = "No host was changed."
+_HALF_DONE = "The cluster is not complete. Fix the cause and run site.yml again: it goes on where this run stopped."
+_PEERS_TRIED = 8
+
+
+@job.step()
+def survey(run: Context, state: Build) -> None:
+    try:
+        state.surveys[run.host] = run.on_node(host_facts, 1500)(PROGRAMS, ask_cluster=run.node.control_plane)
+    except StowageError as error:
+        state.surveys[run.host] = Failure(str(error))
+
+
+def _settings(run: Context, lead: Host, own: network.Network | None) -> Settings:
+    target, stored = run.target, Settings.from_labels(own.settings) if own else None
+    if lead.has_begun and lead.record["cluster"]["cluster_name"] == target.name:
+        stored = lead.record["cluster"]
+    settings = resolve(target.name, run.vars, target.is_local, stored)
+    if own and not lead.has_begun and len(target.control_plane) > 1:
+        return dataclasses.replace(settings, loadbalancer_apiserver=f"{own.api_balancer}:{API_PORT}")
+    return settings
+
+
+@job.step(_UNCHANGED)
+def make_plan(run: Context, state: Build) -> None:
+    target = run.target
+    surveys = answered({node.name: state.surveys[node.name] for node in target.nodes})
+    hosts = [Host(n, read_options(n.name, run.vars_of(n.name), n.container), surveys[n.name]) for n in target.nodes]
+    lead = find_lead(hosts)
+    check_named(lead.node, run.vars_of(lead.node.name))
+    own = network.find(target.engine, target.name) if target.engine else None
+    settings = _settings(run, lead, own)
+    check_hosts(hosts, lead, settings)
+    version = resolve_version(target.name, run.vars, running_version(lead, run.handover.version))
+    options = read_cluster_options(run, settings, version)
+    check_credentials(run, lead.facts["authority"] and fingerprint(lead.facts["authority"]))
+    published = published_api(target.docker, target.name) if own and not lead.is_member else None
+    plan, nodes = plan_cluster(hosts, lead, options, own, published[0] if published else None)
+    if (
+        lead.is_member
+        and any(map(run.vars.given, AT_CREATION))
+        and lead.record["created_with"] != options.creation_digest
+    ):
+        names = ", ".join(AT_CREATION)
+        run.warn(f"{names} apply when a cluster is created. They have changed since, and that has no effect.")
+    supply = delivery.source_of(run, settings.kube_source)
+    for host, node in zip(hosts, nodes, strict=True):
+        lacks = (
+            [] if host.is_member else delivery.lacking(supply, version, host.node.control_plane, host.facts["payloads"])
+        )
+        if lacks and not run.check_mode:
+            supply.payload(version, host.facts["architecture"])
+        state.nodes[host.node.name], state.lacking[host.node.name] = node, lacks
+    state.plan, run.handover.is_created = plan, plan.init is not None
+
+
+@job.step(_UNCHANGED)
+def listen(run: Context, state: Build) -> None:
+    if (echo := state.nodes[run.host].echo) and not run.check_mode:
+        run.on_node(reach.start_echo)(*echo)
+
+
+@job.step(_UNCHANGED)
+def try_ports(run: Context, state: Build) -> None:
+    ports = state.nodes[run.host].ports
+    wanted = [(other, port) for other, port in ports if port["protocol"] != "udp" or not run.check_mode]
+    if wanted != ports:
+        run.warn("Check mode does not try the pod network's UDP port: a new host would have to listen on it.")
+    answers, problems = run.on_node(reach.reach)([port for _, port in wanted]) if wanted else [], []
+    for (other, port), answer in zip(wanted, answers, strict=True):
+        if answer == "no route":
+            problems.append(f"{run.host} has no route to {other} at {port['address']}. Add one.")
+        elif answer:
+            where = f"{port['address']}:{port['port']}{'/udp' if port['protocol'] == 'udp' else ''}"
+            problems.append(
+                f"{run.host} gets no answer from {other} at {where}. The port is blocked, or there is no route."
+            )
+    if problems:
+        raise StowageError("\n".join(dict.fromkeys(problems)))
+
+
+@job.step(after_failure=True)
+def stop_listening(run: Context, state: Build) -> None:
+    if (echo := state.nodes[run.host].echo) and not run.check_mode:
+        with contextlib.suppress(StowageError):  # Then it ends by itself.
+            run.on_node(reach.stop_echo, 60)(*echo)
+
+
+@job.step(_UNCHANGED)
+def compare(run: Context, state: Build) -> Result:
+    """In check mode: what a real run would change on a host that is a node already."""
+    plan, mine = state.plan, state.nodes[run.host]
+    if not run.check_mode or not mine.host.is_member:
+        return SKIPPED
+    state.host_changes[run.host] = run.on_node(setup.setup_changes)(mine.setup)
+    if run.host == plan.lead:
+        state.mark_changes = run.on_node(addons.mark_changes)(plan.marks)
+        state.addon_changes = run.on_node(addons.addon_changes, 600)(plan.addons)
+    return {}
+
+
+@job.step()
+def preview(run: Context, state: Build) -> Result:
+    """In check mode. If the control plane is whole, the scheduler's plan follows."""
+    if not run.check_mode:
+        return SKIPPED
+    plan, lines = state.plan, []
+    if new := [plan.lead, *plan.joiners] if plan.init else plan.joiners:
+        verb = "create a cluster of" if plan.init else "join"
+        lines.append(f"Would {verb} {', '.join(new)}, with Kubernetes {plan.version}.")
+    for host in (node.name for node in run.target.nodes if node.name not in new):
+        if changes := state.host_changes[host] + state.mark_changes[state.nodes[host].host.name]:
+            lines.append(f"{host}: would {'; '.join(changes)}.")
+    lines += [f"Would {change}." for change in state.addon_changes]
+    run.summarize(*lines or ["No node's files, labels or taints would change."])
+    run.handover.not_joined = new
+    run.finish_early()
+    return {"changed": bool(lines)}
+
+
+def _needs_lock(run: Context, plan: Plan) -> bool:
+    """A node that joined during a rollout or an upgrade would be left out of it."""
+    return run.host == plan.lead and bool(plan.joiners) and not plan.init
+
+
+@job.step(_UNCHANGED)
+def take_lock(run: Context, state: Build) -> None:
+    if _needs_lock(run, state.plan):
+        LOCK.take(run)
+        then, now = state.nodes[run.host].host.facts["cluster"], run.on_node(host_facts)([], True).get("cluster")
+        if not now or now["configuration"] != then["configuration"]:
+            raise StowageError("Somebody changed kubeadm-config during this run. Run site.yml again.")
+
+
+@job.step(_HALF_DONE)
+def prepare(run: Context, state: Build) -> Result:
+    plan, mine = state.plan, state.nodes[run.host]
+    supply = delivery.source_of(run, plan.settings.kube_source)
+    delivery.deliver(run, supply, plan.version, mine.host.facts["architecture"], state.lacking[run.host])
+    if not mine.host.is_member:
+        run.say(f"{run.host}: setting up containerd, the kubelet and the images")
+    changed = run.on_node(setup.prepare, 3600)(mine.setup)
+    if run.host == plan.lead:
+        changed |= _lead(run, state, plan)
+    return {"changed": changed}
+
+
+def _lead(run: Context, state: Build, plan: Plan) -> bool:
+    """While the others are being prepared: found the cluster if need be, and let the new ones in."""
+    if plan.init:
+        run.say(f"{run.host}: running kubeadm init")
+        run.on_node(kubeadm.init, 1500)(*plan.init)
+    changed = run.on_node(addons.install, 600)(plan.addons)
+    if plan.joiners:
+        control_plane = any(run.target.node(host).control_plane for host in plan.joiners)
+        state.invitation = run.on_node(kubeadm.invite)(control_plane)
+        if control_plane and (path := plan.scheduler_file):
+            found = run.on_node(files)([path])[path]
+            if not found:
+                raise StowageError(f"{run.host} lacks {path}, which kubeadm-config names. Run scheduler.yml first.")
+            state.control_plane_files = {path: found["content"]}
+    return bool(changed or plan.init)
+
+
+@job.step(_HALF_DONE)
+def join(run: Context, state: Build) -> Result:
+    document, invitation, control_plane = state.nodes[run.host].join, state.invitation, run.node.control_plane
+    if not document:
+        return SKIPPED
+    assert invitation
+    with state.turn("etcd") if control_plane else contextlib.nullcontext():  # etcd takes one new member at a time.
+        if control_plane and run.role.failed_task:
+            return SKIPPED
+        run.say(f"{run.host}: running kubeadm join")
+        run.on_node(kubeadm.join, 1500)(
+            config=kubeadm_config.with_invitation(document, invitation),
+            discovery=kubeadm_config.discovery(state.plan.settings.endpoint, invitation["authority"]),
+            files=state.control_plane_files if control_plane else {},
+        )
+    return {"changed": True}
+
+
+@job.step(_HALF_DONE)
+def verify(run: Context, state: Build) -> Result:
+    plan, seconds, changed = state.plan, run.vars["cluster_timeout"], False
+    if run.host == plan.lead:
+        state.invitation = None
+        run.say("Waiting for the nodes, the pod network and DNS")
+        changed = run.on_node(readiness.mark_nodes, seconds + 60)(plan.marks, seconds)
+    if plan.has_network:
+        names = list(plan.marks)
+        at = names.index(state.nodes[run.host].host.name)
+        peers = names[at + 1 :] + names[:at] if plan.settings.kube_network_plugin == "builtin" else []
+        run.on_node(readiness.wait_for_node, 2 * seconds + 60)(names[at], peers[:_PEERS_TRIED], plan.dns, seconds)
+    return {"changed": changed}
+
+
+@job.step(_HALF_DONE)
+def conclude(run: Context, state: Build) -> Result:
+    plan, target = state.plan, run.target
+    if run.host != plan.lead:
+        return SKIPPED
+    nodes = [{"name": node.name, "control_plane": node.control_plane, "worker": node.worker} for node in target.nodes]
+    status = "is ready" if plan.has_network else "awaits its pod network"
+    line = f'The cluster "{target.name}" {status}: Kubernetes {plan.version} on {count(len(nodes), "node")}.'
+    run.summarize(line, kube_version=str(plan.version), nodes=nodes)
+    if plan.init and plan.settings.kube_network_plugin == "builtin" and not target.is_local:
+        run.warn("The built-in pod network enforces no NetworkPolicy.")
+    return {"changed": access.save_credentials(run, plan.settings, plan.version, state.nodes[run.host].host.address)}
+
+
+@job.step(after_failure=True)
+def release_lock(run: Context, state: Build) -> None:
+    if _needs_lock(run, state.plan):
+        LOCK.release(run)

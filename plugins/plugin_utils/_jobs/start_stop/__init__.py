@@ -1,0 +1,1 @@
+"""start.yml and stop.yml: pausing a container cluster."""

@@ -1,0 +1,1 @@
+"""status.yml: the read-only audit."""

@@ -1,0 +1,70 @@
+"""The steps of the read-only audit."""
+
+from __future__ import annotations
+
+import datetime
+
+from ....module_utils._base.errors import StowageError
+from ....module_utils._scheduler import rollout
+from ..._cluster import election
+from ..._placement.view import render
+from ..._run.context import Context
+from ..._run.job import Job
+from ..._run.state import Value
+from ..._text.names import count
+from ..._text.table import table
+from .._shared.control_plane import ControlPlane
+from .._shared.inputs import read_desired_config
+from . import audit
+
+
+class Status(ControlPlane):
+    pods = Value[rollout.PodAudit | None](None)
+
+
+job = Job(Status)
+
+
+@job.step()
+def survey(run: Context, state: Status) -> None:
+    run.vars.check("status")
+    state.survey(run, None)
+    with state.turn("pods"):  # Whichever node can, asks about the pods.
+        if (facts := state.survey_of(run.host)) and "cluster" in facts and not state.pods:
+            state.pods = run.on_node(rollout.audit, 1800)(run.vars["status_placement"])
+
+
+@job.step()
+def find_faults(run: Context, state: Status) -> None:
+    views, problems = state.assess(run)
+    pods = state.pods or rollout.PodAudit(waiting={}, unschedulable={}, not_ready=[])
+    now = datetime.datetime.now(datetime.UTC)
+    faults = problems + audit.faults(views, pods["waiting"], run.vars["status_other_schedulers"], now)
+    faults += election.lease_faults(views, complete=not problems)
+    try:
+        desired = read_desired_config(run)
+        faults += audit.missing_profiles(views, desired.names if desired else ())
+    except StowageError as error:
+        faults.append(f"The inventory's profiles cannot be compared with the cluster's: {error}")
+    warnings = list(audit.warnings(views, pods["not_ready"], pods["unschedulable"]))
+    run.warn(*warnings)
+    rows = audit.rows(views, run.role.hosts)
+    cells = [
+        (
+            row["node"],
+            row["version"] or "?",
+            "yes" if row["leader"] else "no",
+            row["health"],
+            ", ".join(row["profiles"] or "?"),
+        )
+        for row in rows
+    ]
+    run.summarize(*table(("NODE", "VERSION", "LEADER", "HEALTH", "PROFILES"), cells), nodes=rows, faults=faults)
+    if "placement" in pods:
+        run.summarize("", *render(pods["placement"]), placement=pods["placement"])
+    for view in views:
+        if "cluster" in view.facts and (holder := view.cluster["lock"]):
+            run.warn(f"Another run is at work: {holder['who']}.")
+    if faults:
+        raise StowageError("\n".join(faults))
+    run.summarize(f"{count(len(warnings), 'warning')}, and no fault." if warnings else "No faults.")

@@ -1,0 +1,248 @@
+"""The steps of an upgrade."""
+
+from __future__ import annotations
+
+from ....module_utils._base.errors import StowageError
+from ....module_utils._maintenance import nodes, upgrade
+from ....module_utils._maintenance.regenerate import regenerate
+from ..._cluster import election, scheduler_file
+from ..._cluster.images import PROXIES
+from ..._cluster.view import elections
+from ..._run.context import Context, UnreachableError
+from ..._run.job import SKIPPED, Job, Result
+from ..._run.state import Failure, answered
+from ..._version import Version
+from .._shared import access, delivery
+from .._shared.inputs import read_patches
+from .._shared.locking import KUBEADM_LOCK as LOCK
+from .edits import is_restart_mark, lost_edits
+from .plan import Options, plan_upgrade
+from .state import Upgrade
+
+job = Job(Upgrade)
+_UNCHANGED = "The cluster was not changed."
+_BACKUPS = "The backups are in /var/lib/stowage/upgrade-backups on the nodes."
+_HALF_WAY = (
+    "The upgrade has stopped half-way, and a node may be cordoned. Fix the cause and run upgrade.yml again: "
+    f"it goes on from there. {_BACKUPS}"
+)
+
+
+@job.step(_UNCHANGED)
+def begin(run: Context, state: Upgrade) -> None:
+    run.vars.check("upgrade", "cluster")
+    run.vars.seconds("drain_timeout")
+    if run.vars["kube_version"] is None:
+        raise StowageError("Name the version to upgrade to, as in -e kube_version=1.34.3.")
+    run.say(f"Checking whether the cluster can go to {Version.parse(run.vars['kube_version'])}")
+
+
+@job.step()
+def survey(run: Context, state: Upgrade) -> None:
+    try:
+        state.facts[run.host] = facts = run.on_node(upgrade.upgrade_facts, 1500)()
+        if run.node.control_plane and not facts["kubespray"]:
+            state.survey(run, None if run.check_mode else LOCK.holder(run))
+            with state.turn("overview"):
+                if (own := state.survey_of(run.host)) and "cluster" in own and not state.overview:
+                    state.overview = run.on_node(nodes.overview, 900)(settle=45)
+    except StowageError as error:
+        state.facts[run.host] = Failure(str(error))
+
+
+@job.step(_UNCHANGED)
+def read_files(run: Context, state: Upgrade) -> None:
+    if run.node.control_plane:
+        state.read_files(run, scheduler_file.paths_needed)
+
+
+def _options(run: Context) -> Options:
+    patches = {name: content.decode() for name, content in read_patches(run).items()}
+    return Options(
+        version=Version.parse(run.vars["kube_version"]),
+        source=run.vars.given("kube_source"),
+        patches=patches if run.vars["kubeadm_patches_dir"] else None,
+        extra_plugins=run.vars["scheduler_extra_plugins"],
+        has_etcd_snapshot=run.vars["upgrade_etcd_snapshot_taken"],
+        discard_data=run.vars["drain_discard_data"],
+        batch_size=run.vars.at_least("upgrade_batch_size", 1),
+        proxies={node.name: {name: run.vars_of(node.name)[name] for name in PROXIES} for node in run.target.nodes},
+    )
+
+
+@job.step(_UNCHANGED)
+def make_plan(run: Context, state: Upgrade) -> Result:
+    found = {node.name: state.facts[node.name] for node in run.target.nodes}
+    if any(facts["kubespray"] for facts in found.values() if not isinstance(facts, Failure)):
+        raise StowageError(
+            "Kubespray manages this cluster, and owns its files. Upgrade it with Kubespray's upgrade-cluster.yml."
+        )
+    surveys, overview = answered(found), state.overview
+    # Where an earlier run stopped, a node may well be down.
+    is_interrupted = overview and any(node["draining"] for node in overview["nodes"].values())
+    views, problems = state.assess(run, must_be_ready=not is_interrupted)
+    if problems or not overview:
+        raise StowageError("\n".join(problems))
+    plan, by_node = plan_upgrade(surveys, views, overview, _options(run))
+    state.plan = plan
+    for each in by_node:
+        state.nodes[each.node.host] = each
+    run.warn(*election.warnings(elections(views)))
+    run.summarize(kube_version=str(plan.version), batches=plan.batches)
+    return {"batches": [] if run.check_mode else plan.batches, "operator": plan.operator}
+
+
+@job.step(_UNCHANGED)
+def compare(run: Context, state: Upgrade) -> Result:
+    """Once the upgrade has begun this has been checked, and the old kubeadm can no longer tell."""
+    if state.plan.has_begun or not state.plan.is_due(run.host):
+        return SKIPPED
+    mine = state.nodes[run.host]
+    try:
+        fresh = run.on_node(regenerate, 600)(mine.regenerate, mine.patches, mine.node.proxies)
+    except UnreachableError:
+        raise
+    except StowageError as error:
+        state.lost_edits.add(f"  Any edits on {error}")
+        return {}
+    for path, edits in lost_edits(mine.node.facts["files"], fresh).items():
+        marks = [edit for edit in edits if is_restart_mark(path, edit)]
+        run.warn(*(f"{run.host}: {path}: {mark}. The upgrade does not keep it." for mark in marks))
+        if rest := [str(edit) for edit in edits if edit not in marks]:
+            state.lost_edits.add(f"  {run.host}: {path}: {', '.join(rest)}")
+    return {}
+
+
+@job.step(_UNCHANGED)
+def check_edits(run: Context, state: Upgrade) -> Result:
+    plan = state.plan
+    if edits := sorted(state.lost_edits):
+        found = "\n".join(["kubeadm would wipe these hand edits:", *edits])
+        if not run.vars["upgrade_discard_edits"]:
+            raise StowageError(
+                f"{found}\nPut them into the ConfigMaps kubeadm-config and kubelet-config, or into patches in "
+                "kubeadm_patches_dir. To lose them, set upgrade_discard_edits=true."
+            )
+        run.warn(found)
+    if run.check_mode:
+        order = "; ".join(", ".join(batch) for batch in plan.batches)
+        line = f"Would upgrade from {plan.oldest} to {plan.version}, in this order: {order}."
+        run.summarize(line if order else "Nothing would change.")
+        if plan.old_configuration != plan.new_configuration:
+            run.summarize("Would first add the scheduler's --config to kubeadm-config.")
+        run.finish_early()
+    return {"changed": run.check_mode and bool(plan.batches)}
+
+
+@job.step(_UNCHANGED)
+def fetch(run: Context, state: Upgrade) -> Result:
+    plan, mine = state.plan, state.nodes[run.host]
+    if not plan.is_due(run.host):
+        return SKIPPED
+    facts, supply = mine.node.facts, delivery.source_of(run, plan.source)
+    names = delivery.lacking(supply, plan.version, run.node.control_plane, facts["payloads"])
+    names = [name for name in names if facts["method"] != "apt" or not name.startswith("bin/")]
+    delivery.deliver(run, supply, plan.version, facts["architecture"], names)
+    run.say(f"{run.host}: fetching the images{' and packages' if facts['method'] == 'apt' else ''}")
+    run.on_node(upgrade.fetch, 3600)(facts["method"], str(plan.version), mine.images)
+    if mine.scheduler_check and not run.on_node(upgrade.ask_new_scheduler)(*mine.scheduler_check):
+        run.warn(
+            f"{run.host} does not use containerd, so only Stowage's rules, and not the new binary, "
+            "checked its scheduler file."
+        )
+    return {"changed": True}
+
+
+@job.step(_UNCHANGED)
+def back_up(run: Context, state: Upgrade) -> Result:
+    plan, is_operator = state.plan, run.host == state.plan.operator
+    if plan.has_begun:
+        if plan.batches and is_operator and (earlier := state.nodes[run.host].node.facts["snapshot_in"]):
+            line = f"Backups from before this upgrade began, with the etcd snapshot on {run.host}: {earlier}."
+            run.summarize(line, backup={"host": run.host, "folder": earlier})
+        return SKIPPED
+    name, snapshot = f"{LOCK.holder(run)['id']}-from-{plan.oldest}", plan.has_stacked_etcd and is_operator
+    folder = run.on_node(upgrade.back_up, 1800)(str(plan.version), name, snapshot)
+    if is_operator:
+        where = f", and a verified etcd snapshot on {run.host}" if snapshot else ""
+        line = f"Backups: /etc/kubernetes on every node{where}, in {folder}."
+        run.summarize(line, backup={"host": run.host, "folder": folder})
+    return {"changed": True}
+
+
+@job.step(_HALF_WAY)
+def patch(run: Context, state: Upgrade) -> Result:
+    old, new = state.plan.old_configuration, state.plan.new_configuration
+    if old != new:
+        run.on_node(nodes.patch_configuration)(LOCK.holder(run), old, new)
+        run.summarize("Added the scheduler's --config to kubeadm-config, so that the upgrade keeps it.")
+    return {"changed": old != new}
+
+
+def _run_kubeadm(run: Context, state: Upgrade) -> None:
+    mine, first = state.nodes[run.host], run.host == state.plan.first
+    run.say(f"{run.host}: running kubeadm upgrade {'apply' if first else 'node'}")
+    run.on_node(upgrade.run_kubeadm, 2700)(str(state.plan.version), first, mine.patches, mine.node.proxies)
+
+
+@job.step(_HALF_WAY)
+def control_plane(run: Context, state: Upgrade) -> Result:
+    """Before the drain, as kubeadm's own health check needs a node that takes pods."""
+    if not run.node.control_plane:
+        return SKIPPED
+    _run_kubeadm(run, state)
+    return {"changed": True}
+
+
+@job.step(_HALF_WAY)
+def drain(run: Context, state: Upgrade, batch: list[str]) -> Result:
+    names, seconds = [state.nodes[host].node.name for host in batch], run.vars.seconds("drain_timeout")
+    run.say(f"Draining {', '.join(names)}")
+    run.on_node(nodes.drain, seconds + 300)(
+        LOCK.holder(run), names, seconds, evict=state.plan.evicts, discard=run.vars["drain_discard_data"]
+    )
+    return {"changed": True}
+
+
+@job.step(_HALF_WAY)
+def kubelet(run: Context, state: Upgrade) -> Result:
+    if not run.node.control_plane:
+        _run_kubeadm(run, state)
+    run.on_node(upgrade.replace_kubelet, 1800)(state.nodes[run.host].node.facts["method"], str(state.plan.version))
+    return {"changed": True}
+
+
+@job.step(_HALF_WAY)
+def uncordon(run: Context, state: Upgrade, batch: list[str]) -> Result:
+    names, seconds = [state.nodes[host].node.name for host in batch], run.vars["cluster_timeout"]
+    run.on_node(nodes.return_to_service, seconds + 300)(LOCK.holder(run), names, str(state.plan.version), seconds)
+    return {"changed": True}
+
+
+@job.step(f"Every node is upgraded. Fix the cause, and check with status.yml. {_BACKUPS}")
+def prove(run: Context, state: Upgrade) -> None:
+    plan, facts = state.plan, state.nodes[run.host].node.facts
+    run.on_node(upgrade.tidy)(facts["method"], str(plan.version))
+    if run.host != plan.operator:
+        return
+    if plan.batches and plan.had_dns:
+        seconds = run.vars["cluster_timeout"]
+        run.on_node(nodes.wait_for_dns, seconds + 300)(LOCK.holder(run), seconds)
+    proof = state.prove(run, LOCK.holder(run), plan.profiles, (), max(60, run.vars["scheduler_probe_timeout"]))
+    if proof.problems:
+        raise StowageError("\n".join(proof.problems))
+    run.warn(*proof.warnings)
+    done = (
+        f"Upgraded from {plan.oldest} to {plan.version}."
+        if plan.batches
+        else f"The cluster runs {plan.version} already."
+    )
+    run.summarize(done, proof.summary, proofs=proof.answers, profiles=plan.profiles)
+    if plan.batches:
+        access.refresh(run, facts, plan.version)
+
+
+@job.step(after_failure=True)
+def release_lock(run: Context, state: Upgrade) -> None:
+    if not run.check_mode and state.survey_of(run.host):
+        LOCK.release(run)

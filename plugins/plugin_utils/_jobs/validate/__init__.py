@@ -1,0 +1,1 @@
+"""validate.yml: checking a scheduler file, with no cluster."""
