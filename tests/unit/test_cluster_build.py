@@ -114,7 +114,7 @@ def test_node_options_as_people_write_them() -> None:
         *(("node_labels", each) for each in ({"a b": ""}, {"/a": ""}, {"a/b/c": ""}, {"a": "b c"}, {"a": "x" * 64})),
         *(("node_taints", [each]) for each in ("a=b", ":NoSchedule", "a:noschedule", {"effect": "NoSchedule"})),
         ("node_taints", ["a=1:NoSchedule", "a=2:NoSchedule"]),
-        *(("container_cpus", each) for each in ("0", "-1", "1,5", "0.1m")),
+        *(("container_cpus", each) for each in ("0", "-1", "1,5", "2 cores")),
         *(("container_memory", each) for each in ("4g", "4GB", "512m", "4096", "127Mi")),
     ],
 )

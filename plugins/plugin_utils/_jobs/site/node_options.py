@@ -76,7 +76,7 @@ def read_options(host: str, variables: Variables, is_container: bool = False) ->
             raise StowageError(f"{host}: node_taints gives {taint['key']}:{taint['effect']} two values. Keep one.")
     cpus, memory = variables["container_cpus"], variables["container_memory"]
     if cpus is not None:
-        cpus = _amount(f"{host}: container_cpus", cpus, "2m", "a number of CPUs, such as 2 or 500m")
+        cpus = _amount(f"{host}: container_cpus", cpus, "1m", "a number of CPUs, such as 2 or 500m")
     if memory is not None:
         advice = "at least 128Mi, in Kubernetes' units, such as 512Mi or 4Gi"
         memory = _amount(f"{host}: container_memory", memory, "128Mi", advice) // 1000

@@ -17,6 +17,9 @@ class Build(State):
     surveys = Surveys[HostFacts]()
     plan = Value[Plan]()
     nodes = ByHost[NodePlan]()
+    #: The host that takes the lock, if one must, and those that listen on the pod network's port.
+    locker = Value("")
+    echoes = ByHost[tuple[str, int] | None](None)
     #: The files of the release that a host lacks.
     lacking = ByHost[list[str]]([])
     #: In check mode, what would change on each member, on each node's labels and taints, and in the API.

@@ -88,6 +88,7 @@ def make_plan(run: Context, state: Build) -> None:
 @job.step(_UNCHANGED)
 def listen(run: Context, state: Build) -> None:
     if (echo := state.nodes[run.host].echo) and not run.check_mode:
+        state.echoes[run.host] = echo
         run.on_node(reach.start_echo)(*echo)
 
 
@@ -112,7 +113,7 @@ def try_ports(run: Context, state: Build) -> None:
 
 @job.step(after_failure=True)
 def stop_listening(run: Context, state: Build) -> None:
-    if (echo := state.nodes[run.host].echo) and not run.check_mode:
+    if echo := state.echoes[run.host]:
         with contextlib.suppress(StowageError):  # Then it ends by itself.
             run.on_node(reach.stop_echo, 60)(*echo)
 
@@ -149,14 +150,12 @@ def preview(run: Context, state: Build) -> Result:
     return {"changed": bool(lines)}
 
 
-def _needs_lock(run: Context, plan: Plan) -> bool:
-    """A node that joined during a rollout or an upgrade would be left out of it."""
-    return run.host == plan.lead and bool(plan.joiners) and not plan.init
-
-
 @job.step(_UNCHANGED)
 def take_lock(run: Context, state: Build) -> None:
-    if _needs_lock(run, state.plan):
+    """A node that joined during a rollout or an upgrade would be left out of it."""
+    plan = state.plan
+    if run.host == plan.lead and plan.joiners and not plan.init:
+        state.locker = run.host
         LOCK.take(run)
         then, now = state.nodes[run.host].host.facts["cluster"], run.on_node(host_facts)([], True).get("cluster")
         if not now or now["configuration"] != then["configuration"]:
@@ -242,5 +241,5 @@ def conclude(run: Context, state: Build) -> Result:
 
 @job.step(after_failure=True)
 def release_lock(run: Context, state: Build) -> None:
-    if _needs_lock(run, state.plan):
+    if run.host == state.locker:
         LOCK.release(run)
