@@ -114,7 +114,7 @@ def test_node_options_as_people_write_them() -> None:
         *(("node_labels", each) for each in ({"a b": ""}, {"/a": ""}, {"a/b/c": ""}, {"a": "b c"}, {"a": "x" * 64})),
         *(("node_taints", [each]) for each in ("a=b", ":NoSchedule", "a:noschedule", {"effect": "NoSchedule"})),
         ("node_taints", ["a=1:NoSchedule", "a=2:NoSchedule"]),
-        *(("container_cpus", each) for each in ("0", "-1", "1,5", "2 cores")),
+        *(("container_cpus", each) for each in ("0", "-1", "1,5", "4Gi")),
         *(("container_memory", each) for each in ("4g", "4GB", "512m", "4096", "127Mi")),
     ],
 )
@@ -305,3 +305,8 @@ def test_losing_data_is_opt_in() -> None:
     ]
     with pytest.raises(StowageError, match=r"a/b has no owner\n.*drain_discard_data=true"):
         removal.losses("w1", True, ["a/b has no owner"], found, False)
+
+
+def test_what_an_ssh_worker_does_not_use_is_not_read() -> None:
+    options = read_options("n", variables(container_load_balancer="haproxy", kubeadm_init_configuration=7))
+    assert options == read_options("n", variables())

@@ -131,10 +131,9 @@ def test_pods_that_a_drain_would_lose_data_from() -> None:
         pod("web", "ReplicaSet"),
         pod("agent", "DaemonSet", True),
         pod("static", "", True, annotations={"kubernetes.io/config.mirror": "x"}),
-        pod("owned-by-its-node", "Node", True),
         pod("going", deletionTimestamp="now"),
     ]
-    assert _drain.data_at_risk([*safe, pod("cache", "StatefulSet", True), pod("loose", "Thing", controller=False)]) == {
+    assert _drain.data_at_risk([*safe, pod("cache", "Node", True), pod("loose", "Thing", controller=False)]) == {
         "w1": ["n/cache keeps data in an emptyDir", "n/loose has no owner to replace it"]
     }
 

@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
 from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance.removal import local_volumes
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.remove_node import plan as removal
+from cluster_facts import certificate
 
 ELSEWHERE = {"host": "lb", "addresses": ["192.0.2.9"]}
 
@@ -59,3 +60,14 @@ def test_which_volumes_go_with_a_node():
     claims = [{"persistentVolumeClaim": {"claimName": name}} for name in ("folder", "shared", "zonal")]
     found = local_volumes("a", nodes, iter(volumes), [{"metadata": {"namespace": "n"}, "spec": {"volumes": claims}}])
     assert [line.rpartition("/")[2] for line in found] == ["local", "lvm", "folder"]
+
+
+def test_a_host_is_not_taken_for_the_node_that_has_its_host_name_now():
+    facts = {"record": None, "kubelet_certificate": None, "authority": certificate("ca"), "server": ELSEWHERE}
+    overview = {"nodes": {"cp1": {}, "w3": {"addresses": ["192.0.2.4"], "control_plane": False}}, "etcd": None}
+    surveys = {
+        "cp1": removal.Survey({**facts, "hostname": "cp1", "addresses": ["192.0.2.1"]}, overview),
+        "old-w3": removal.Survey({**facts, "hostname": "w3", "addresses": ["192.0.2.3"]}),
+    }
+    plan = removal.plan_removal("old-w3", surveys, [])
+    assert (plan.name, plan.is_registered) == ("old-w3", False)

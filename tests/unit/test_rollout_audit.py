@@ -76,14 +76,12 @@ def test_a_host_that_failed_is_named_and_a_held_lock_is_the_only_thing_said(clus
     [
         ({"kubelet_certificate": certificate("system:node:signed"), "record": {"name": "recorded"}}, "signed"),
         ({"record": {"name": "recorded"}}, "recorded"),
-        ({}, "machine"),
-        ({"hostname": "unregistered"}, "listed"),
-        ({"authority": None}, "listed"),
+        ({}, "listed"),
     ],
 )
 def test_a_nodes_name(facts: dict[str, Any], name: str) -> None:
     joined = {"kubelet_certificate": None, "record": None, "hostname": "Machine", "authority": "ca"}
-    assert node_name("Listed", joined | facts, ["machine", "listed"]) == name
+    assert node_name(joined | facts, "Listed") == name
 
 
 def test_a_node_that_is_listed_twice_does_not_stand_in_for_a_missing_one(cluster: ControlPlane) -> None:

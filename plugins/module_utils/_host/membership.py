@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 from typing import TypedDict, cast
 
 from .._base.files import STATE, load_record, save_record
@@ -47,7 +46,6 @@ class NodeIdentity(TypedDict):
     kubelet_certificate: str | None
     #: The certificate of its cluster's CA.
     authority: str | None
-    hostname: str
 
 
 def load() -> NodeRecord | None:
@@ -69,5 +67,4 @@ def identify() -> NodeIdentity:
         "kubelet_certificate": certificate_in(KUBELET_CONF),
         "authority": certificate_in(KUBELET_CONF, "certificate-authority")
         or certificate_in(ADMIN_CONF, "certificate-authority"),
-        "hostname": socket.gethostname(),
     }

@@ -93,5 +93,5 @@ def is_mirror(pod: KubeObject) -> bool:
 
 
 def is_movable(pod: KubeObject) -> bool:
-    """DaemonSet pods and static pods, which their Node owns, come and go with the node."""
-    return not is_mirror(pod) and controller(pod)[0] not in ("DaemonSet", "Node")
+    """DaemonSet pods and static pods come and go with the node."""
+    return not is_mirror(pod) and controller(pod)[0] != "DaemonSet"

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from ...module_utils._host.membership import NodeIdentity
 from ...module_utils._scheduler.survey import Survey
 from .._text.certificates import common_name, fingerprint
 
 
-def node_name(host: str, facts: NodeIdentity | Survey, registered: Collection[str]) -> str:
-    """A host's name in the cluster, which need not be the inventory's or the machine's."""
+def node_name(facts: NodeIdentity | Survey, default: str) -> str:
+    """A host's name in the cluster, which need not be the inventory's or the machine's.
+
+    A job that drains gives the inventory's as DEFAULT: a machine's host name may be another node's by now.
+    """
     if facts["kubelet_certificate"]:
         return common_name(facts["kubelet_certificate"]).removeprefix("system:node:")
-    if "record" in facts and (record := facts["record"]):
-        return record["name"]
-    # The kubelet's default. A machine that is in no cluster may have a node's host name by chance.
-    hostname = facts["hostname"].lower()
-    return hostname if facts["authority"] and hostname in registered else host.lower()
+    return record["name"] if "record" in facts and (record := facts["record"]) else default.lower()
 
 
 def same_authority(one: str | None, other: str | None) -> bool:

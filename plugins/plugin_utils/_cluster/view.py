@@ -43,7 +43,7 @@ class View:
 
     @functools.cached_property
     def node(self) -> str:
-        return node_name(self.host, self.facts, self.cluster["ready"] if "cluster" in self.facts else ())
+        return node_name(self.facts, self.facts["hostname"])
 
     @property
     def label(self) -> str:

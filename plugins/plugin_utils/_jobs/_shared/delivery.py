@@ -6,14 +6,19 @@ import hashlib
 from collections.abc import Collection
 
 from ....module_utils._host.payload import Upload, receive
-from ..._providers.sources import Source, source
+from ..._providers.sources.built import Built
+from ..._providers.sources.upstream import Upstream
 from ..._run.context import Context
 from ..._version import Version
 
+Source = Built | Upstream
+
 
 def source_of(run: Context, kind: str) -> Source:
-    url, base = run.vars["kube_download_url"], run.vars["container_base_image"]
-    return source(kind, run.target.engine, run.say, url, base, run.vars.given("container_base_image") is None)
+    if kind == "upstream":
+        return Upstream(run.vars["kube_download_url"], run.say)
+    may_bootstrap = run.vars.given("container_base_image") is None
+    return Built(run.target.engine, may_bootstrap, run.vars["container_base_image"], run.say)
 
 
 def lacking(supply: Source, version: Version, control_plane: bool, present: Collection[str]) -> list[str]:

@@ -50,9 +50,8 @@ def plan_removal(wanted: str, surveys: Mapping[str, Survey | Failure], container
         raise StowageError(
             "\n".join(["No control-plane node can use the API server and etcd.", *filter(None, reasons)])
         )
-    registered = next(iter(informed.values()))["nodes"]
-    names = {host: node_name(host, facts[host], registered) if host in facts else host.lower() for host in surveys}
-    host, name = find_node(wanted, names, registered)
+    names = {host: node_name(facts[host], host) if host in facts else host.lower() for host in surveys}
+    host, name = find_node(wanted, names, next(iter(informed.values()))["nodes"])
     operator = min(informed, key=lambda other: other == host)
     nodes, etcd = informed[operator]["nodes"], informed[operator]["etcd"] or []
     node, own = nodes.get(name), facts.get(host or "")

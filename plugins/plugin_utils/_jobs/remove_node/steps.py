@@ -129,7 +129,7 @@ def delete(run: Context, state: Removal) -> Result:
     if plan.host and run.target.inventory:
         run.summarize(f"Take {plan.host} out of the inventory, or site.yml will join it again.")
     listed = plan.overview["nodes"]  # The kubeconfig may name the node that has gone.
-    access.refresh(run, plan.facts, Version.parse(listed[node_name(run.host, plan.facts, listed)]["kubelet"]))
+    access.refresh(run, plan.facts, Version.parse(listed[node_name(plan.facts, run.host)]["kubelet"]))
     return {"changed": plan.is_registered}
 
 

@@ -107,5 +107,5 @@ def _keep_copy(node: NodePlan, shared: Location, notes: list[str]) -> None:
 def _down(view: View) -> str:
     return (
         f"{view.label}: kube-scheduler is not healthy, and this run would not fix it. It logged:\n"
-        f"{view.facts['log']}\nMend that first, or go back with scheduler_restore=true."
+        f"{view.facts['log']}\nFix that first, or go back with scheduler_restore=true."
     )

@@ -28,8 +28,7 @@ class NodeOptions:
     proxies: Mapping[str, str | None]
     registry_mirrors: Mapping[str, str | list[str]]
     has_load_balancer: bool
-    #: What to lay over kubeadm's documents.
-    init_configuration: object
+    #: What to lay over kubeadm's document.
     join_configuration: object
 
 
@@ -58,10 +57,10 @@ def parse_taint(where: str, given: str | Mapping[str, str | bool | None]) -> dic
     return {"key": key, **({"value": value} if value else {}), "effect": effect}
 
 
-def _amount(where: str, text: str, least: str, advice: str) -> int:
-    """A quantity of at least LEAST, in thousandths."""
+def _amount(where: str, text: str, least: str, units: str, advice: str) -> int:
+    """A quantity of at least LEAST whose suffix UNITS matches, in thousandths."""
     with contextlib.suppress(StowageError):
-        if thousandths(text) >= thousandths(least):
+        if re.fullmatch(rf"[\d.]+(?:{units})?", text) and thousandths(text) >= thousandths(least):
             return thousandths(text)
     raise StowageError(f"{where} is {text!r}. Give {advice}.")
 
@@ -76,10 +75,10 @@ def read_options(host: str, variables: Variables, is_container: bool = False) ->
             raise StowageError(f"{host}: node_taints gives {taint['key']}:{taint['effect']} two values. Keep one.")
     cpus, memory = variables["container_cpus"], variables["container_memory"]
     if cpus is not None:
-        cpus = _amount(f"{host}: container_cpus", cpus, "1m", "a number of CPUs, such as 2 or 500m")
+        cpus = _amount(f"{host}: container_cpus", cpus, "1m", "m", "a number of CPUs, such as 2 or 500m")
     if memory is not None:
         advice = "at least 128Mi, in Kubernetes' units, such as 512Mi or 4Gi"
-        memory = _amount(f"{host}: container_memory", memory, "128Mi", advice) // 1000
+        memory = _amount(f"{host}: container_memory", memory, "128Mi", "[kKMGT]i?", advice) // 1000
     proxies = {name: variables[name] for name in PROXIES}
     if is_container:  # It is on the controller's machine, or near it.
         proxies = {n: os.environ.get(n) or os.environ.get(n.upper()) if v is None else v for n, v in proxies.items()}
@@ -92,7 +91,6 @@ def read_options(host: str, variables: Variables, is_container: bool = False) ->
         memory=memory,
         proxies=proxies,
         registry_mirrors=variables["registry_mirrors"],
-        has_load_balancer=variables["container_load_balancer"],
-        init_configuration=variables["kubeadm_init_configuration"],
+        has_load_balancer=is_container and variables["container_load_balancer"],
         join_configuration=variables["kubeadm_join_configuration"],
     )

@@ -72,5 +72,5 @@ def read_cluster_options(run: Context, settings: Settings, version: Version) -> 
         scheduler_file=_first_scheduler_file(run, version),
         patches=read_patches(run),
         network_manifests={name: _network_manifest(run, name) for name in run.vars["kube_network_manifests"]},
-        has_storage_class=run.vars["container_storage_class"],
+        has_storage_class=bool(run.target.engine) and run.vars["container_storage_class"],
     )

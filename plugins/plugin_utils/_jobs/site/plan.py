@@ -39,6 +39,8 @@ class Options:
     patches: Mapping[str, bytes]
     network_manifests: dict[str, str]
     has_storage_class: bool
+    #: That of the node which founds the cluster.
+    init_configuration: object = None
 
 
 class Init(NamedTuple):
@@ -103,9 +105,7 @@ def running_version(lead: Host, of_containers: Version | None) -> Version | None
 def _init(cluster: Cluster, lead: Host, options: Options) -> Init:
     in_containers = any(host.facts["is_container"] for host in cluster.hosts)
     config = render(
-        kubeadm_config.init_configuration(
-            lead, cluster.version, lead.options.init_configuration, bool(cluster.patches)
-        ),
+        kubeadm_config.init_configuration(lead, cluster.version, options.init_configuration, bool(cluster.patches)),
         cluster.configuration,
         kubeadm_config.kubelet_configuration(in_containers, options.kubelet_configuration),
         kubeadm_config.proxy_configuration(in_containers, options.proxy_configuration),

@@ -64,6 +64,9 @@ def make_plan(run: Context, state: Build) -> None:
     check_hosts(hosts, lead, settings)
     version = resolve_version(target.name, run.vars, running_version(lead, run.handover.version))
     options = read_cluster_options(run, settings, version)
+    if not lead.is_member:
+        own_vars = run.vars_of(lead.node.name)
+        options = dataclasses.replace(options, init_configuration=own_vars["kubeadm_init_configuration"])
     check_credentials(run, lead.facts["authority"] and fingerprint(lead.facts["authority"]))
     published = published_api(target.docker, target.name) if own and not lead.is_member else None
     plan, nodes = plan_cluster(hosts, lead, options, own, published[0] if published else None)

@@ -128,9 +128,7 @@ def plan_upgrade(
     surveys: Mapping[str, UpgradeFacts], views: Sequence[View], overview: Overview, options: Options
 ) -> tuple[Plan, list[NodePlan]]:
     version, listed, view_of = options.version, overview["nodes"], {view.host: view for view in views}
-    nodes = [
-        UpgradeNode(host, node_name(host, facts, listed), host in view_of, facts) for host, facts in surveys.items()
-    ]
+    nodes = [UpgradeNode(host, node_name(facts, host), host in view_of, facts) for host, facts in surveys.items()]
     running = {each for node in nodes for each in node.versions}
     kubelets = {name: Version.parse(found["kubelet"]) for name, found in listed.items()}
     problems = [
