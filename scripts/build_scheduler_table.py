@@ -12,6 +12,8 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ import yaml
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "collections"), str(ROOT / "tests")]
 
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import schema  # noqa: E402
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import schema, table  # noqa: E402
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.conda import program  # noqa: E402
 from scheduler_binary import Answer, ask  # noqa: E402
 
@@ -53,8 +55,6 @@ OTHER_PLUGINS = (
     "ServiceAffinity",
 )
 
-Row = dict[str, Any]
-
 
 def try_config(version: str, api: str = "v1", **fields: object) -> Answer:
     return ask(version, json.dumps({"apiVersion": f"{schema.GROUP}/{api}", "kind": schema.KIND, **fields}).encode())
@@ -80,28 +80,29 @@ def lacking_fields(version: str, api: str) -> list[str]:
     return sorted(lacking)
 
 
-def measure_api(version: str, api: str) -> Row | None:
+def measure_api(version: str, api: str) -> table.Api | None:
     answer = try_config(version, api)
     if not answer.accepted:
         return None
     plugins = yaml.safe_load(answer.defaulted)["profiles"][0]["plugins"]
     named = try_config(version, api, profiles=[{"pluginConfig": [{"name": name} for name in OTHER_PLUGINS]}])
-    return {
-        "lacks": lacking_fields(version, api),
-        "defaults": {
+    return table.Api(
+        name=api,
+        lacks=lacking_fields(version, api),
+        defaults={
             point: {plugin["name"]: plugin["weight"] for plugin in entry["enabled"]}
             for point, entry in plugins.items()
             if entry.get("enabled")
         },
-        "banned": sorted(set(re.findall(r'"(\w+)": was invalid in version', named.log))),
-    }
+        banned=sorted(set(re.findall(r'"(\w+)": was invalid in version', named.log))),
+    )
 
 
 def extension_points(version: str, plugin: str) -> list[str]:
     """Enabled twice under multiPoint, a plugin clashes at its first point. Switch that off, and see the next."""
     points: list[str] = []
     while True:
-        plugins: Row = {point: {"disabled": [{"name": plugin}]} for point in points}
+        plugins = {point: {"disabled": [{"name": plugin}]} for point in points}
         plugins[schema.MULTI_POINT] = {"enabled": [{"name": plugin}] * 2}
         clash = re.search(r'registered as "(\w)(\w+)Plugin"', try_config(version, profiles=[{"plugins": plugins}]).log)
         if not clash:
@@ -109,68 +110,64 @@ def extension_points(version: str, plugin: str) -> list[str]:
         points.append(clash[1].lower() + clash[2])
 
 
-def measure(version: str) -> Row:
+def measure(version: str) -> table.Release:
     apis = {api: row for api in APIS if (row := measure_api(version, api))}
-    names = sorted({*apis["v1"]["defaults"][schema.MULTI_POINT], *OTHER_PLUGINS})
+    names = sorted({*apis["v1"].defaults[schema.MULTI_POINT], *OTHER_PLUGINS})
     usage = subprocess.check_output([program("kube-scheduler", version), "--help"], text=True)
     gates = re.findall(r"(\w+)=true\|false \((\w+) - default=(\w+)\)", usage)
     equal = {"leaseDuration": "10s", "renewDeadline": "10s"}
-    return {
-        "binary": version,
-        "apis": apis,
-        "plugins": {
+    minor = version.rpartition(".")[0]
+    return table.Release(
+        name=minor,
+        binary=version,
+        apis=apis,
+        plugins={
             name: sorted(points, key=schema.POINTS.index)
             for name in names
             if (points := extension_points(version, name))
         },
-        "gates": {name: {"stage": stage, "default": on == "true"} for name, stage, on in gates if name in GATES},
-        "locks": [lock for lock in LOCKS if try_config(version, leaderElection={"resourceLock": lock}).accepted],
-        "lease_may_equal_renew": try_config(version, leaderElection=equal).accepted,
-    }
+        gates={name: {"stage": stage, "default": on == "true"} for name, stage, on in gates if name in GATES},
+        locks=[lock for lock in LOCKS if try_config(version, leaderElection={"resourceLock": lock}).accepted],
+        lease_may_equal_renew=try_config(version, leaderElection=equal).accepted,
+        **while_running(minor),
+    )
 
 
-def from_source(rows: dict[str, Row]) -> dict[str, Row]:
+def from_source(v25: table.Release, v29: table.Release) -> list[table.Release]:
     """conda-forge has no 1.26 to 1.28. These are the steps from 1.25 to 1.29, by upstream's history."""
-    later = rows["1.29"]
 
-    def following(row: Row, *, fields: tuple[str, ...] = (), plugins: tuple[str, ...] = ()) -> Row:
-        row = copy.deepcopy(row) | {"binary": None}
-        for api in row["apis"].values():
-            api["lacks"] = [name for name in api["lacks"] if name not in fields]
-        row["plugins"] = dict(sorted((row["plugins"] | {name: later["plugins"][name] for name in plugins}).items()))
-        return row
+    def following(before: table.Release, name: str, field: str, *plugins: str) -> table.Release:
+        """With a field and some plugins as 1.29 has them."""
+        release = replace(copy.deepcopy(before), name=name, binary=None, **while_running(name))
+        for api in release.apis.values():
+            api.lacks[:] = [lacking for lacking in api.lacks if lacking != field]
+        release.plugins.update({plugin: v29.plugins[plugin] for plugin in plugins})
+        return replace(release, plugins=dict(sorted(release.plugins.items())), lease_may_equal_renew=False)
 
-    v26 = following(
-        rows["1.25"], fields=("profiles.plugins.preEnqueue",), plugins=("SchedulingGates", "DynamicResources")
-    )
-    v26["lease_may_equal_renew"] = False
-    v26["apis"]["v1"]["lacks"].remove("profiles.percentageOfNodesToScore")
-    v26["plugins"]["DynamicResources"] = [p for p in later["plugins"]["DynamicResources"] if p != "preEnqueue"]
+    v26 = following(v25, "1.26", "profiles.plugins.preEnqueue", "SchedulingGates", "DynamicResources")
+    v26.apis["v1"].lacks.remove("profiles.percentageOfNodesToScore")
+    v26.plugins["DynamicResources"] = [point for point in v29.plugins["DynamicResources"] if point != "preEnqueue"]
     for gate in ("DynamicResourceAllocation", "PodSchedulingReadiness"):
-        v26["gates"][gate] = {"stage": "ALPHA", "default": False}
+        v26.gates[gate] = {"stage": "ALPHA", "default": False}
 
-    v27 = following(
-        v26,
-        fields=("InterPodAffinity.ignorePreferredTermsOfExistingPods",),
-        plugins=("NodeResourcesFit", "NodeResourcesBalancedAllocation", "VolumeZone"),
-    )
-    v27["gates"]["PodSchedulingReadiness"] = later["gates"]["PodSchedulingReadiness"]
+    plugins = ("NodeResourcesFit", "NodeResourcesBalancedAllocation", "VolumeZone")
+    v27 = following(v26, "1.27", "InterPodAffinity.ignorePreferredTermsOfExistingPods", *plugins)
+    v27.gates["PodSchedulingReadiness"] = v29.gates["PodSchedulingReadiness"]
     for api in ("v1beta3", "v1"):
-        v27["apis"][api]["defaults"][schema.MULTI_POINT]["SchedulingGates"] = 0
+        v27.apis[api].defaults[schema.MULTI_POINT]["SchedulingGates"] = 0
 
-    v28 = following(v27, plugins=tuple(later["plugins"]))
-    del v28["apis"]["v1beta2"]
-    v28["apis"]["v1"]["lacks"].remove("delayCacheUntilActive")
-    v28["locks"] = later["locks"]
-    return {"1.26": v26, "1.27": v27, "1.28": v28}
+    v28 = replace(following(v27, "1.28", "", *v29.plugins), locks=v29.locks)
+    del v28.apis["v1beta2"]
+    v28.apis["v1"].lacks.remove("delayCacheUntilActive")
+    return [v26, v27, v28]
 
 
-def while_running(minor: str) -> Row:
+def while_running(minor: str) -> dict[str, list[str]]:
     """What only a running scheduler shows. tests/binary/test_validate_advice.py holds the binaries to it."""
     number = int(minor.split(".")[1])
     return {
-        "content_types": [*CONTENT_TYPES, *["application/cbor"] * (number >= 32)],
-        "stateless": ["VolumeRestrictions"] * (number < 27),
+        "content_types": [*CONTENT_TYPES, "application/cbor"] if number >= 32 else list(CONTENT_TYPES),
+        "stateless": ["VolumeRestrictions"] if number < 27 else [],
     }
 
 
@@ -186,9 +183,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="write nothing, and fail if the table is out of date")
     check = parser.parse_args().check
-    rows = {version.rpartition(".")[0]: measure(version) for version in BINARIES}
-    rows |= from_source(rows)
-    text = render({minor: rows[minor] | while_running(minor) for minor in sorted(rows)}) + "\n"
+    v25, *later = map(measure, BINARIES)
+    releases = [v25, *from_source(v25, later[0]), *later]
+    # The file has each name as a key.
+    unnamed = partial(asdict, dict_factory=lambda fields: {key: value for key, value in fields if key != "name"})
+    text = render({release.name: unnamed(release) for release in releases}) + "\n"
     if not check:
         TABLE.write_text(text)
     elif TABLE.read_text() != text:

@@ -1,4 +1,4 @@
-"""Judge a KubeSchedulerConfiguration on the controller."""
+"""Validate a KubeSchedulerConfiguration on the controller."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._base.errors import StowageError
 from ..plugin_utils._profiles.validate import MAX_BYTES, Finding, Verdict, coerce, validate
+from ..plugin_utils._profiles.validate.schema import SchedulerConfig
 from ..plugin_utils._version import DEFAULT_VERSION, Version
 
 _ARGUMENTS = {
@@ -26,7 +27,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result: dict[str, Any] = {"changed": False, **super().run(tmp, task_vars)}
+        result = {"changed": False, **super().run(tmp, task_vars)}
         _, args = self.validate_argument_spec(_ARGUMENTS)
         try:
             version = Version.parse(args["kube_version"] or DEFAULT_VERSION)
@@ -40,7 +41,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             result["msg"] = _summary(args["path"] or "the configuration", version, verdict)
         return result | asdict(verdict) | {"failed": bool(verdict.errors)}
 
-    def _source(self, path: str | None, config: object) -> bytes | dict[str, Any]:
+    def _source(self, path: str | None, config: object) -> bytes | SchedulerConfig:
         if bool(path) == (config is not None):
             raise StowageError("Give either path or config, and not both.")
         if path:

@@ -80,15 +80,14 @@ _value:
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
 from ..module_utils._base.errors import StowageError
-from ..plugin_utils._profiles.spread import spread
+from ..plugin_utils._profiles.spread import Constraint, spread
 
 
-def _spread(*args: object, **options: object) -> list[dict[str, Any]]:
+def _spread(*args: object, **options: object) -> list[Constraint]:
     try:
         return spread(*args, **options)
     except StowageError as error:

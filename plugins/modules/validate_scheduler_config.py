@@ -4,7 +4,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: validate_scheduler_config
-short_description: Judge a KubeSchedulerConfiguration without a cluster
+short_description: Validate a KubeSchedulerConfiguration without a cluster
 version_added: 0.1.0
 author: The Stowage maintainers
 description:
@@ -21,12 +21,12 @@ options:
   config:
     description:
       - The whole configuration as a mapping. Strings that stand where a number or boolean belongs are converted.
-      - A string is judged as the text of a file, such as a template's output, with no conversion.
+      - A string is validated as the text of a file, such as a template's output, with no conversion.
     type: raw
   kube_version:
     description:
       - The scheduler's version, 1.25.0 or later, with or without the C(v).
-      - A version newer than the collection is judged by the newest rules, and unknown names become advice.
+      - A version newer than the collection is validated by the newest rules, and unknown names become advice.
     type: str
     default: 1.34.3
   extra_plugins:
@@ -74,38 +74,25 @@ errors:
   returned: always
   type: list
   elements: dict
-  contains:
+  contains: &finding
     path:
       description: The field. Empty when the finding is about the whole file.
       type: str
       sample: profiles[0].plugins.score.enabled[0].name
     message:
-      description: What is wrong and, where it is evident, the fix.
+      description: What is wrong or would happen and, where it is evident, the fix.
       type: str
       sample: there is no plugin "NodeResourceFit". Did you mean NodeResourcesFit?
     line:
       description: The line in the file, or null when there is none.
       type: int
     blocking:
-      description: Always V(true) for an error.
+      description: Whether the file would stop the scheduler or leave pods Pending. Always V(true) for an error.
       type: bool
 advice:
   description: What the scheduler accepts, though it is probably not what was meant.
   returned: always
   type: list
   elements: dict
-  contains:
-    path:
-      description: The field. Empty when the finding is about the whole file.
-      type: str
-      sample: clientConnection.kubeconfig
-    message:
-      description: What would happen, and the fix.
-      type: str
-    line:
-      description: The line in the file, or null when there is none.
-      type: int
-    blocking:
-      description: Whether the file, installed as it is, would stop the scheduler or leave pods Pending.
-      type: bool
+  contains: *finding
 """

@@ -44,7 +44,7 @@ def file(api: str = "v1", **fields: object) -> bytes:
     return yaml.safe_dump(head | {"clientConnection": {"kubeconfig": KUBECONFIG}} | fields, sort_keys=False).encode()
 
 
-def wish_file(api: str = "v1", **fields: object) -> DesiredConfig:
+def desired_file(api: str = "v1", **fields: object) -> DesiredConfig:
     return desired_config(file=file(api, **fields), file_name="mine.yaml")
 
 
@@ -56,13 +56,13 @@ def cluster(*contents: bytes | None, down: tuple[int, ...] = ()) -> list[NodeCon
     return [node(content, f"cp-{n}", broken=n in down) for n, content in enumerate(contents, 1)]
 
 
-def merge(content: bytes | None, wish: DesiredConfig, **fields: Any) -> Outcome:
-    return reconcile([node(content, **fields)], wish)["cp-1"]
+def merge(content: bytes | None, desired: DesiredConfig, **fields: Any) -> Outcome:
+    return reconcile([node(content, **fields)], desired)["cp-1"]
 
 
-def refusal(nodes: list[NodeConfig], wish: DesiredConfig) -> str:
+def refusal(nodes: list[NodeConfig], desired: DesiredConfig) -> str:
     with pytest.raises(StowageError) as raised:
-        reconcile(nodes, wish)
+        reconcile(nodes, desired)
     return str(raised.value)
 
 
@@ -70,7 +70,7 @@ def noted(outcome: Outcome, text: str) -> bool:
     return any(text in note for note in outcome.notes)
 
 
-class TestWish:
+class TestDesiredConfig:
     @pytest.mark.parametrize(
         "given",
         [
@@ -93,8 +93,8 @@ class TestWish:
         assert desired_config(given, file(profiles=[profile("a")])).names == ("a",)
 
     def test_absent_and_unnamed(self) -> None:
-        wish = desired_config([{"schedulerName": "old", "state": "absent"}, PACK | {"state": "present"}])
-        assert (wish.names, wish.absent) == (("packer",), ("old",))
+        desired = desired_config([{"schedulerName": "old", "state": "absent"}, PACK | {"state": "present"}])
+        assert (desired.names, desired.absent) == (("packer",), ("old",))
         assert desired_config([{"preset": "pack"}]).names == ("default-scheduler",)
 
     @pytest.mark.parametrize(
@@ -156,16 +156,17 @@ class TestWish:
         assert given == [profile("123", "7")]
 
     def test_expanded_profiles_are_plain_upstream_entries(self) -> None:
-        wish = desired_config([PACK, {"schedulerName": "old", "state": "absent"}])
-        assert expanded_profiles(wish, NEW) == merge(None, wish).config["profiles"][1:]
+        desired = desired_config([PACK, {"schedulerName": "old", "state": "absent"}])
+        assert expanded_profiles(desired, NEW) == merge(None, desired).config["profiles"][1:]
 
 
 class TestOneNode:
     @pytest.mark.parametrize(
-        "wish", [NOTHING, desired_config([DEFAULT | {"preset": "stock"}]), wish_file(parallelism=16, profiles=[{}])]
+        "desired",
+        [NOTHING, desired_config([DEFAULT | {"preset": "stock"}]), desired_file(parallelism=16, profiles=[{}])],
     )
-    def test_a_stock_cluster_needs_no_file(self, wish: DesiredConfig) -> None:
-        outcome = merge(None, wish, flags=[*FLAGS, "--profiling=false"])
+    def test_a_stock_cluster_needs_no_file(self, desired: DesiredConfig) -> None:
+        outcome = merge(None, desired, flags=[*FLAGS, "--profiling=false"])
         assert (outcome.content, outcome.changed, outcome.profile_names) == (None, False, ["default-scheduler"])
 
     @pytest.mark.parametrize(
@@ -207,7 +208,7 @@ class TestOneNode:
         assert noted(outcome, "enableProfiling")
 
     def test_a_file_that_overrides_a_flag_says_so(self) -> None:
-        outcome = merge(None, wish_file(enableProfiling=True), flags=["--profiling=false"])
+        outcome = merge(None, desired_file(enableProfiling=True), flags=["--profiling=false"])
         assert outcome.config["enableProfiling"] is True
         assert noted(outcome, "overrides the flag")
 
@@ -222,12 +223,12 @@ class TestOneNode:
         assert not merge(content, desired_config([profile("default-scheduler")])).changed
 
     def test_a_file_replaces_neither_kubeconfig_nor_lease(self) -> None:
-        wish = wish_file(
+        desired = desired_file(
             clientConnection={"kubeconfig": "C:\\config", "qps": 80},
             leaderElection={"leaderElect": False, "resourceName": "second", "leaseDuration": "30s"},
             profiles=[profile("a")],
         )
-        outcome = merge(file(leaderElection={"resourceName": "ours"}), wish)
+        outcome = merge(file(leaderElection={"resourceName": "ours"}), desired)
         assert outcome.config["clientConnection"] == {"kubeconfig": KUBECONFIG, "qps": 80}
         assert outcome.config["leaderElection"] == {"resourceName": "ours", "leaseDuration": "30s"}
         assert outcome.profile_names == ["default-scheduler", "a"]
@@ -235,7 +236,7 @@ class TestOneNode:
 
     def test_extenders_go_by_address_and_leave_profiles_alone(self) -> None:
         content = file(profiles=[profile("default-scheduler")], extenders=[extender("a"), extender("u:secret@b")])
-        outcome = merge(content, wish_file(extenders=[extender("c"), extender("a/", ignorable=True)]))
+        outcome = merge(content, desired_file(extenders=[extender("c"), extender("a/", ignorable=True)]))
         assert outcome.config["extenders"] == [extender("a/", ignorable=True), extender("u:secret@b"), extender("c")]
         assert outcome.config["profiles"] == [profile("default-scheduler")]
         assert noted(outcome, "the extender http://<hidden>@b")
@@ -248,12 +249,12 @@ class TestOneNode:
             leaderElection={"leaseDuration": "1m"},
             profiles=[profile("a", 2.0) | {"pluginConfig": [typed, binding]}, DEFAULT | {"plugins": {"score": {}}}],
         )
-        wish = wish_file(
+        desired = desired_file(
             parallelism=16,
             leaderElection={"leaseDuration": "60s"},
             profiles=[DEFAULT, profile("a") | {"pluginConfig": [binding, affinity]}],
         )
-        assert (merge(content, wish).content, merge(content, wish).changed) == (content, False)
+        assert (merge(content, desired).content, merge(content, desired).changed) == (content, False)
 
     @pytest.mark.parametrize(
         "zero",
@@ -265,11 +266,11 @@ class TestOneNode:
     def test_a_zero_that_counts_is_a_change(self, zero: dict[str, Any]) -> None:
         assert merge(file(percentageOfNodesToScore=50), desired_config([DEFAULT | zero])).changed
 
-    def test_a_fault_with_no_meaning_is_still_mended(self) -> None:
+    def test_a_fault_with_no_meaning_is_still_fixed(self) -> None:
         outcome = merge(file(profiles=[DEFAULT | {"plugin": None}]), desired_config([DEFAULT]), broken=True)
         assert (outcome.changed, outcome.config["profiles"]) == (True, [DEFAULT])
 
-    def test_what_a_pasted_file_lacks_is_mended(self) -> None:
+    def test_what_a_pasted_file_lacks_is_fixed(self) -> None:
         outcome = merge(file(clientConnection=None, profiles=[profile("a")]), NOTHING, broken=True)
         assert outcome.config["clientConnection"] == {"kubeconfig": KUBECONFIG}
         assert outcome.profile_names == ["a", "default-scheduler"]
@@ -284,8 +285,8 @@ class TestOneNode:
         assert not merge(outcome.content, desired_config([plain])).changed
 
     def test_another_queue_sort_is_refused_by_the_other_profiles_name(self) -> None:
-        wish = desired_config([{"schedulerName": "a", "plugins": {"queueSort": {"enabled": [{"name": "Custom"}]}}}])
-        assert "profiles[default-scheduler]" in refusal(cluster(None), wish)
+        desired = desired_config([{"schedulerName": "a", "plugins": {"queueSort": {"enabled": [{"name": "Custom"}]}}}])
+        assert "profiles[default-scheduler]" in refusal(cluster(None), desired)
 
     def test_profile_names(self) -> None:
         assert profile_names(None) == profile_names({"profiles": [{}]}) == ["default-scheduler"]
@@ -295,19 +296,21 @@ class TestOneNode:
 class TestApiVersions:
     def test_an_old_file_is_converted_args_and_all(self) -> None:
         typed = {"name": "InterPodAffinity", "args": {"apiVersion": f"{GROUP}/v1beta3", "hardPodAffinityWeight": 3}}
-        outcome = merge(None, wish_file("v1beta3", profiles=[{"pluginConfig": [typed]}]))
+        outcome = merge(None, desired_file("v1beta3", profiles=[{"pluginConfig": [typed]}]))
         assert outcome.content is not None
         assert b"v1beta3" not in outcome.content
         assert noted(outcome, "from v1beta3 to v1")
 
     def test_the_nodes_version_stays_while_it_is_served(self) -> None:
         content = file("v1beta3")
-        assert merge(content, wish_file(profiles=[profile("a")]), version=OLD).config["apiVersion"].endswith("v1beta3")
+        assert (
+            merge(content, desired_file(profiles=[profile("a")]), version=OLD).config["apiVersion"].endswith("v1beta3")
+        )
         assert merge(content, NOTHING, broken=True).config["apiVersion"] == f"{GROUP}/v1"
 
     def test_what_v1beta2_would_ignore_is_refused(self) -> None:
-        wish = desired_config([{"plugins": {"multiPoint": {"disabled": [{"name": "ImageLocality"}]}}}])
-        assert "disables nothing" in refusal([node(file("v1beta2"), version=OLD)], wish)
+        desired = desired_config([{"plugins": {"multiPoint": {"disabled": [{"name": "ImageLocality"}]}}}])
+        assert "disables nothing" in refusal([node(file("v1beta2"), version=OLD)], desired)
 
     def test_mixed_versions_get_one_profile(self) -> None:
         outcomes = reconcile([node(None), node(None, "cp-2", version=OLD)], desired_config([PACK]))
@@ -316,39 +319,39 @@ class TestApiVersions:
 
 class TestFindings:
     def test_all_faults_come_once_with_the_users_lines(self) -> None:
-        wish = wish_file(parallelism=0, profiles=[profile("b", plugin="ImageLocalty")])
-        message = refusal(cluster(*[file(profiles=[DEFAULT, profile("a")])] * 3), wish)
+        desired = desired_file(parallelism=0, profiles=[profile("b", plugin="ImageLocalty")])
+        message = refusal(cluster(*[file(profiles=[DEFAULT, profile("a")])] * 3), desired)
         assert message.count("mine.yaml, line 5: parallelism") == 1
         assert message.count("mine.yaml, line 11: profiles[0].plugins.score.enabled[0]") == 1
 
     def test_faults_in_the_list_have_its_indexes(self) -> None:
-        wish = desired_config([{"schedulerName": "x", "state": "absent"}, PACK, profile("a", "heavy")])
-        assert "scheduler_profiles[2].plugins.score.enabled[0].weight" in refusal(cluster(None), wish)
+        desired = desired_config([{"schedulerName": "x", "state": "absent"}, PACK, profile("a", "heavy")])
+        assert "scheduler_profiles[2].plugins.score.enabled[0].weight" in refusal(cluster(None), desired)
 
     def test_a_fault_on_one_version_names_its_node(self) -> None:
-        wish = desired_config([DEFAULT | {"percentageOfNodesToScore": 5}])
-        assert "(on cp-2)" in refusal([node(None), node(None, "cp-2", version=OLD)], wish)
+        desired = desired_config([DEFAULT | {"percentageOfNodesToScore": 5}])
+        assert "(on cp-2)" in refusal([node(None), node(None, "cp-2", version=OLD)], desired)
 
     def test_blocking_advice_stops_the_run(self) -> None:
-        wish = desired_config([{"plugins": {"preFilter": {"disabled": [{"name": "*"}]}}}])
-        assert "scheduler_profiles[0].plugins" in refusal(cluster(None), wish)
+        desired = desired_config([{"plugins": {"preFilter": {"disabled": [{"name": "*"}]}}}])
+        assert "scheduler_profiles[0].plugins" in refusal(cluster(None), desired)
 
     @pytest.mark.parametrize("key", ["SECRET!", "U0VDUkVU", ["SECRET"], {"a": "SECRET"}])
     @pytest.mark.parametrize("url", ["https://u:SECRET@a", "u:SECRET@a"])
     def test_refusals_show_no_secret(self, key: object, url: str) -> None:
         faulty = {"extenders": [{"urlPrefix": url, "bindVerb": "b", "tlsConfig": {"keyData": key}}], "parallelism": 0}
-        message = refusal(cluster(None), wish_file(**faulty)) + refusal(cluster(file(**faulty), down=(1,)), NOTHING)
+        message = refusal(cluster(None), desired_file(**faulty)) + refusal(cluster(file(**faulty), down=(1,)), NOTHING)
         message += differences(cluster(file(**faulty), None))
         assert "SECRET" not in message
         assert "U0VDUkVU" not in message
 
     def test_a_version_newer_than_the_validator_is_pointed_out_once(self) -> None:
-        for wish in (desired_config([PACK]), wish_file(parallelism=3)):
-            assert ["newer" in f.message for f in merge(None, wish, version=Version(1, 99, 0)).advice] == [True]
+        for desired in (desired_config([PACK]), desired_file(parallelism=3)):
+            assert ["newer" in f.message for f in merge(None, desired, version=Version(1, 99, 0)).advice] == [True]
 
     def test_the_flags_count(self) -> None:
-        wish = wish_file(leaderElection={"leaderElect": False, "retryPeriod": "9s"})
-        assert "leaderElection" in refusal(cluster(None), wish)
+        desired = desired_file(leaderElection={"leaderElect": False, "retryPeriod": "9s"})
+        assert "leaderElection" in refusal(cluster(None), desired)
 
     def test_custom_plugins(self) -> None:
         nodes = cluster(file(profiles=[DEFAULT, profile("a", plugin="Custom")]))
@@ -361,8 +364,8 @@ class TestFindings:
         assert [finding.path.partition(".")[0] for finding in outcome.advice] == ["scheduler_profiles[0]"]
 
     def test_a_second_document_is_pointed_out(self) -> None:
-        wish = desired_config(file=file(profiles=[profile("a")]) + b"---\n" + file(profiles=[profile("b")]))
-        outcome = merge(None, wish)
+        desired = desired_config(file=file(profiles=[profile("a")]) + b"---\n" + file(profiles=[profile("b")]))
+        outcome = merge(None, desired)
         assert outcome.profile_names == ["default-scheduler", "a"]
         assert ["document" in finding.message for finding in outcome.advice] == [True]
 
@@ -405,11 +408,11 @@ class TestSeveralNodes:
         assert fix in message
         assert "packer" not in message
         assert shown in differences(nodes)
-        assert [outcome.changed for outcome in reconcile(nodes, wish_file(**fields)).values()] == [False, True, True]
+        assert [outcome.changed for outcome in reconcile(nodes, desired_file(**fields)).values()] == [False, True, True]
 
     def test_two_leases_are_for_a_person_to_settle(self) -> None:
         other = {"resourceName": "other"}
-        assert "by hand" in refusal(cluster(file(), file(leaderElection=other)), wish_file(leaderElection=other))
+        assert "by hand" in refusal(cluster(file(), file(leaderElection=other)), desired_file(leaderElection=other))
 
     @pytest.mark.parametrize(
         "fields",
@@ -460,12 +463,12 @@ class TestRepair:
         assert (outcome.content is not None, outcome.changed, noted(outcome, "afresh")) == (True, True, True)
 
     @pytest.mark.parametrize("entry", [profile("bad"), {"schedulerName": "bad", "state": "absent"}])
-    def test_the_wish_mends_the_file(self, entry: dict[str, Any]) -> None:
+    def test_the_desired_config_fixes_the_file(self, entry: dict[str, Any]) -> None:
         content = file(parallelism=8, profiles=[DEFAULT, profile("bad", plugin="Nope")])
         outcome = merge(content, desired_config([entry]), broken=True)
         assert (outcome.config["parallelism"], outcome.notes) == (8, [])
 
-    def test_a_faulty_wish_is_not_blamed_on_the_node(self) -> None:
+    def test_a_faulty_desired_config_is_not_blamed_on_the_node(self) -> None:
         nodes = cluster(file(profiles=[DEFAULT, profile("bad", plugin="Nope")]), down=(1,))
         assert "Correct scheduler_profiles" in refusal(nodes, desired_config([profile("bad", plugin="Still")]))
 

@@ -16,7 +16,7 @@ from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.merge im
     expanded_profiles,
     reconcile,
 )
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.merge.rewrite import write
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.merge.node import write
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate import read
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from hypothesis import HealthCheck, given, settings
@@ -68,7 +68,9 @@ ENTRY = (
     | st.fixed_dictionaries({"schedulerName": NAMES, "preset": st.sampled_from(["pack", "pack-resilient", "stock"])})
     | st.fixed_dictionaries({"schedulerName": st.sampled_from(["a", "b", "c"]), "state": st.just("absent")})
 )
-WISH = profiles(ENTRY).map(desired_config) | CONFIG.map(lambda config: desired_config(file=json.dumps(config).encode()))
+DESIRED = profiles(ENTRY).map(desired_config) | CONFIG.map(
+    lambda config: desired_config(file=json.dumps(config).encode())
+)
 JUNK_KEYS = st.sampled_from(["name", "args", "schedulerName", "plugins", "pluginConfig", "queueSort", "multiPoint"])
 JUNK = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 200) | st.sampled_from(["", "a", "y", "1", "a\nb", "- # x"]),
@@ -105,20 +107,20 @@ def by(key: str, entries: Any) -> dict[str, Any]:
 
 
 @seeded
-@given(FILE, WISH)
-def test_the_wish_is_met_and_nothing_else_is_lost(content: bytes, wish: DesiredConfig) -> None:
-    outcome = reconcile([NodeConfig("cp", content, FLAGS, VERSION)], wish)["cp"]
+@given(FILE, DESIRED)
+def test_the_desired_config_is_met_and_nothing_else_is_lost(content: bytes, desired: DesiredConfig) -> None:
+    outcome = reconcile([NodeConfig("cp", content, FLAGS, VERSION)], desired)["cp"]
     assert outcome.content is not None
-    before, after, wanted = read(content), read(outcome.content), read(wish.file) if wish.file else {}
+    before, after, wanted = read(content), read(outcome.content), read(desired.file) if desired.file else {}
     assert after == outcome.config
     assert outcome.changed == (outcome.content != content)
 
     default = {"default-scheduler": {"schedulerName": "default-scheduler"}}
     expected = (
-        default | by("schedulerName", before.get("profiles")) | by("schedulerName", expanded_profiles(wish, VERSION))
+        default | by("schedulerName", before.get("profiles")) | by("schedulerName", expanded_profiles(desired, VERSION))
     )
     assert (by("schedulerName", after.get("profiles")) or default) == {
-        name: profile for name, profile in expected.items() if name not in wish.absent
+        name: profile for name, profile in expected.items() if name not in desired.absent
     }
     extenders = by("urlPrefix", before.get("extenders")) | by("urlPrefix", wanted.get("extenders"))
     assert by("urlPrefix", after.get("extenders")) == extenders
@@ -130,16 +132,16 @@ def test_the_wish_is_met_and_nothing_else_is_lost(content: bytes, wish: DesiredC
 @seeded
 @given(FILE, PROFILE)
 def test_adding_a_profile_keeps_every_comment(content: bytes, profile: dict[str, Any]) -> None:
-    wish = desired_config([profile | {"schedulerName": "new"}])
-    after = reconcile([NodeConfig("cp", content, FLAGS, VERSION)], wish)["cp"].content
+    desired = desired_config([profile | {"schedulerName": "new"}])
+    after = reconcile([NodeConfig("cp", content, FLAGS, VERSION)], desired)["cp"].content
     assert after is not None
     assert after.count(b"# note ") == content.count(b"# note ")
 
 
 @seeded
-@given(st.data(), CONFIG, WISH)
+@given(st.data(), CONFIG, DESIRED)
 def test_nodes_end_in_agreement_and_a_second_run_changes_nothing(
-    data: st.DataObject, config: dict[str, Any], wish: DesiredConfig
+    data: st.DataObject, config: dict[str, Any], desired: DesiredConfig
 ) -> None:
     nodes = [NodeConfig("cp-2", data.draw(st.none() | spelling(config)), FLAGS, VERSION)]
     for name in ("cp-1", "cp-3"):
@@ -148,11 +150,11 @@ def test_nodes_end_in_agreement_and_a_second_run_changes_nothing(
         flags = FLAGS + data.draw(st.sampled_from([[], ["--profiling=false"], ["--kube-api-qps", "9"]]))
         nodes.append(NodeConfig(name, content, flags, VERSION, down))
 
-    first = reconcile(nodes, wish)
-    assert reconcile(nodes[::-1], wish) == first
+    first = reconcile(nodes, desired)
+    assert reconcile(nodes[::-1], desired) == first
     after = [replace(node, content=first[node.name].content, broken=False) for node in nodes]
     assert differences(after) == ""
-    for again in (wish, desired_config()):
+    for again in (desired, desired_config()):
         second = reconcile(after, again)
         assert [(second[node.name].changed, second[node.name].content) for node in after] == [
             (False, node.content) for node in after
@@ -175,7 +177,7 @@ def test_junk_is_merged_or_refused_and_never_crashes(field: str, junk: Any, wher
     nodes.append(NodeConfig("cp-2", None, FLAGS, VERSION))
     assert isinstance(differences(nodes), str)
     try:
-        wish = desired_config(junk if where == 2 else None, content if where == 3 else None)
-        assert "default-scheduler" in reconcile(nodes, wish)["cp-1"].profile_names
+        desired = desired_config(junk if where == 2 else None, content if where == 3 else None)
+        assert "default-scheduler" in reconcile(nodes, desired)["cp-1"].profile_names
     except StowageError as error:
         assert any(place in str(error) for place in ("cp-1", "scheduler_profiles", "scheduler_config_file"))

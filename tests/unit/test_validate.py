@@ -25,7 +25,7 @@ FIT = "profiles[0].pluginConfig[0].args"
 NAMES_A_MISSING_FILE = "extender-ca-file-missing"
 
 
-def judge(source: str | bytes, version: str = "1.34.3", **options: Any) -> Verdict:
+def check(source: str | bytes, version: str = "1.34.3", **options: Any) -> Verdict:
     """A string is what follows the three lines that every file needs."""
     content = f"{HEADER}{KUBECONFIG}{source}\n".encode() if isinstance(source, str) else source
     return validate(content, Version.parse(version), **options)
@@ -41,11 +41,11 @@ def with_args(plugin: str, args: str) -> str:
 
 @pytest.mark.parametrize("name", sorted(ACCEPTED_BY.keys() - {NAMES_A_MISSING_FILE}))
 def test_cases_get_the_real_schedulers_verdict(name: str) -> None:
-    assert [version for version in VERSIONS if not judge(case(name), version).errors] == ACCEPTED_BY[name]
+    assert [version for version in VERSIONS if not check(case(name), version).errors] == ACCEPTED_BY[name]
 
 
 def test_a_file_on_the_node_is_left_to_the_node() -> None:
-    verdict = judge(case(NAMES_A_MISSING_FILE))
+    verdict = check(case(NAMES_A_MISSING_FILE))
     assert verdict.errors == []
     assert "extenders[0].tlsConfig.caFile" in paths(verdict.advice)
 
@@ -53,7 +53,7 @@ def test_a_file_on_the_node_is_left_to_the_node() -> None:
 @pytest.mark.parametrize("name", ODDITIES)
 def test_oddities(name: str) -> None:
     source, accepted = ODDITIES[name]
-    assert (not judge(source).errors) == accepted
+    assert (not check(source).errors) == accepted
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_oddities(name: str) -> None:
     ],
 )
 def test_one_slip_is_one_error_with_its_place_and_fix(name: str, line: int, path: str, fix: str) -> None:
-    (error,) = judge(case(name)).errors
+    (error,) = check(case(name)).errors
     assert (error.line, error.path) == (line, path)
     assert fix in error.message
 
@@ -93,7 +93,7 @@ def test_one_slip_is_one_error_with_its_place_and_fix(name: str, line: int, path
     ],
 )
 def test_hints(text: str, version: str, fix: str) -> None:
-    (error,) = judge(text, version).errors
+    (error,) = check(text, version).errors
     assert fix in error.message
 
 
@@ -106,12 +106,12 @@ def test_hints(text: str, version: str, fix: str) -> None:
     ],
 )
 def test_a_syntax_error_from_pasting_names_its_cause(text: str, cause: str) -> None:
-    (error,) = judge(text.encode()).errors
+    (error,) = check(text.encode()).errors
     assert cause in error.message
 
 
 def test_errors_of_every_stage_come_at_once_in_the_order_of_the_file() -> None:
-    verdict = judge(
+    verdict = check(
         "parallelism: 0\n"
         "parallelism: -1\n"
         "enableProfiling: maybe\n"
@@ -127,12 +127,12 @@ def test_errors_of_every_stage_come_at_once_in_the_order_of_the_file() -> None:
 def test_json_has_lines_and_data_has_none() -> None:
     config = yaml.safe_load(HEADER) | {"profiles": [{"percentageOfNodesToScore": 101}]}
     message = "profiles[0].percentageOfNodesToScore: must be from 0 to 100, not 101."
-    assert [str(error) for error in judge(json.dumps(config, indent=2).encode()).errors] == [f"line 6: {message}"]
+    assert [str(error) for error in check(json.dumps(config, indent=2).encode()).errors] == [f"line 6: {message}"]
     assert [str(error) for error in validate(config, Version(1, 34, 3)).errors] == [message]
 
 
 def test_another_kind_of_file_gets_one_error() -> None:
-    assert paths(judge(b"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {}\n").errors) == ["kind"]
+    assert paths(check(b"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {}\n").errors) == ["kind"]
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_another_kind_of_file_gets_one_error() -> None:
 )
 def test_accepted_files_that_go_wrong_get_advice(name: str, path: str, blocking: bool) -> None:
     for version in ACCEPTED_BY[name]:
-        assert (path, blocking) in [(found.path, found.blocking) for found in judge(case(name), version).advice]
+        assert (path, blocking) in [(found.path, found.blocking) for found in check(case(name), version).advice]
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_accepted_files_that_go_wrong_get_advice(name: str, path: str, blocking:
     ],
 )
 def test_further_advice(text: str, path: str, blocking: bool) -> None:
-    verdict = judge(text)
+    verdict = check(text)
     assert verdict.errors == []
     assert [(found.path, found.blocking) for found in verdict.advice] == [(path, blocking)]
 
@@ -189,19 +189,19 @@ def test_further_advice(text: str, path: str, blocking: bool) -> None:
 def test_sound_files_get_no_advice(version: str) -> None:
     no_scoring = "profiles: [{plugins: {preScore: &off {disabled: [{name: '*'}]}, score: *off}}]"
     for source in (case("api-v1-minimal"), case("fit-most-allocated-spreading-off"), no_scoring, "---\n# the end"):
-        assert judge(source, version) == Verdict()
+        assert check(source, version) == Verdict()
 
 
 def test_election_flags_override_the_file() -> None:
     source = case("leader-off-skips-checks")
-    assert paths(judge(source, flags=["kube-scheduler", "--leader-elect"]).errors) == ["leaderElection.leaseDuration"]
-    assert judge(source, flags=["--leader-elect=true", "--leader-elect-lease-duration", "30s"]).errors == []
-    without = judge(source, flags=[])
+    assert paths(check(source, flags=["kube-scheduler", "--leader-elect"]).errors) == ["leaderElection.leaseDuration"]
+    assert check(source, flags=["--leader-elect=true", "--leader-elect-lease-duration", "30s"]).errors == []
+    without = check(source, flags=[])
     assert not without.errors and not any(found.blocking for found in without.advice)
 
 
 def test_a_running_cluster_may_have_its_own_lease() -> None:
-    verdict = judge("leaderElection: {resourceName: other}", flags=["--leader-elect=true"])
+    verdict = check("leaderElection: {resourceName: other}", flags=["--leader-elect=true"])
     assert [found.blocking for found in verdict.advice] == [False]
 
 
@@ -215,7 +215,7 @@ def test_a_running_cluster_may_have_its_own_lease() -> None:
     ],
 )
 def test_feature_gates(version: str, flags: list[str], accepted: bool) -> None:
-    assert (not judge(case("volume-binding-shape-without-feature-gate"), version, flags=flags).errors) == accepted
+    assert (not check(case("volume-binding-shape-without-feature-gate"), version, flags=flags).errors) == accepted
 
 
 @pytest.mark.parametrize("point", ["multiPoint", "queueSort"])
@@ -224,27 +224,27 @@ def test_a_custom_plugin_may_stand_anywhere_and_take_any_args(point: str) -> Non
         f"profiles: [{{plugins: {{{point}: {{enabled: [{{name: Gang}}], disabled: [{{name: PrioritySort}}]}}}},"
         " pluginConfig: [{name: Gang, args: {wait: 10}}]}]"
     )
-    assert paths(judge(text).errors) == [f"profiles[0].plugins.{point}.enabled[0].name"]
-    assert judge(text, extra_plugins=["Gang"]) == Verdict()
+    assert paths(check(text).errors) == [f"profiles[0].plugins.{point}.enabled[0].name"]
+    assert check(text, extra_plugins=["Gang"]) == Verdict()
 
 
 def test_a_newer_version_leaves_unknown_names_to_the_node() -> None:
     text = "future: 1\nprofiles: [{plugins: {placement: {}, score: {enabled: [{name: New}, {name: NodePorts}]}}}]"
-    verdict = judge(text, "1.99.0")
+    verdict = check(text, "1.99.0")
     assert verdict.errors == []
     assert "newer than Stowage knows" in verdict.advice[0].message
-    assert paths(verdict.advice[1:]) == paths(judge(text).errors)
+    assert paths(verdict.advice[1:]) == paths(check(text).errors)
     assert not any(found.blocking for found in verdict.advice)
 
 
 @pytest.mark.parametrize("name", ["api-v1beta3", "top-parallelism-zero", "yaml-key-wrong-case", "fit-type-wrong-case"])
 def test_a_newer_version_still_has_errors(name: str) -> None:
-    assert judge(case(name), "1.99.0").errors
+    assert check(case(name), "1.99.0").errors
 
 
 def test_an_older_version_is_refused() -> None:
     with pytest.raises(StowageError, match=r"1\.25 and later"):
-        judge("", "1.24.9")
+        check("", "1.24.9")
 
 
 @pytest.mark.parametrize(
@@ -259,14 +259,14 @@ def test_an_older_version_is_refused() -> None:
     ],
 )
 def test_versions_with_no_binary_follow_upstreams_source(name: str, minors: list[int]) -> None:
-    assert [minor for minor in (26, 27, 28) if not judge(case(name), f"1.{minor}.0").errors] == minors
+    assert [minor for minor in (26, 27, 28) if not check(case(name), f"1.{minor}.0").errors] == minors
 
 
 def test_a_key_must_match_its_certificate() -> None:
     (certificate, key), (_, other) = key_pair(1), key_pair(2)
     text = "extenders: [{tlsConfig: {caData: %s, certData: %s, keyData: %s}}]"
-    assert judge(text % (certificate, certificate, key)).errors == []
-    assert paths(judge(text % (certificate, certificate, other)).errors) == ["extenders[0].tlsConfig.keyData"]
+    assert check(text % (certificate, certificate, key)).errors == []
+    assert paths(check(text % (certificate, certificate, other)).errors) == ["extenders[0].tlsConfig.keyData"]
 
 
 @pytest.mark.parametrize(
@@ -291,7 +291,7 @@ def test_a_key_must_match_its_certificate() -> None:
 @pytest.mark.parametrize("secret", [key_pair(1)[1].rstrip("="), base64.b64encode(b"hunter2!!").decode()])
 def test_no_finding_holds_a_private_key(text: str, secret: str) -> None:
     source = (HEADER + text.replace("SECRET", secret)).encode()
-    verdict = judge(source)
+    verdict = check(source)
     assert verdict.errors
     assert secret[:8] not in repr(verdict)
 

@@ -4,36 +4,32 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 from ...module_utils._base.errors import StowageError
 from .._text.data import unshared
 from .._version import Version
+from .validate.schema import DEFAULT_PROFILE, V1, Plugin, PluginSet, Profile
 
-_V1 = "kubescheduler.config.k8s.io/v1"
 _PROFILE_PERCENTAGE_SINCE = Version(1, 26, 0)
 _SCORE_OVERRIDES_SAFE_SINCE = Version(1, 30, 0)
 _MAX_RESOURCE_WEIGHT = 100
+_Mapping = TypeVar("_Mapping")
 _RESOURCE_NAME = re.compile(r"cpu|memory|ephemeral-storage|hugepages-\w+|[a-z0-9][a-z0-9.-]*/[\w.-]+", re.ASCII)
 
 
 class _Preset(NamedTuple):
     caveats: tuple[str, ...] = ()
-    strategy: Mapping[str, Any] = {}
+    strategy: str = ""
+    shape: tuple[tuple[int, int], ...] = ()  # utilization and score
     weights: Mapping[str, int] = {}
     scorers_off: tuple[str, ...] = ()
     drops_default_spread: bool = False
     scores_every_node: bool = False
 
 
-_MOST_ALLOCATED = {"type": "MostAllocated"}
 # Steep at first, so that a node already in use beats an empty one; then flat, so that spreading decides among those.
-_IN_USE_FIRST = {
-    "type": "RequestedToCapacityRatio",
-    "requestedToCapacityRatio": {
-        "shape": [{"utilization": 0, "score": 0}, {"utilization": 30, "score": 7}, {"utilization": 100, "score": 10}]
-    },
-}
+_IN_USE_FIRST = ((0, 0), (30, 7), (100, 10))
 # Upstream's weights times five. With the fit raised alone, a fuller node would outvote what a pod itself prefers.
 _WEIGHTS = {
     "NodeResourcesFit": 5,
@@ -50,14 +46,14 @@ _PRESETS = {
         caveats=(
             "most-allocated does not pack replicas: a Deployment still spreads over nodes. The pack preset does.",
         ),
-        strategy=_MOST_ALLOCATED,
+        strategy="MostAllocated",
     ),
     "pack": _Preset(
         caveats=(
             "Packed replicas share nodes: pack drops the default spreading over zones as well as nodes.",
             "A pod's own affinity, anti-affinity and spread constraints still hold.",
         ),
-        strategy=_MOST_ALLOCATED,
+        strategy="MostAllocated",
         weights=_WEIGHTS,
         scorers_off=_UNPACKERS,
         drops_default_spread=True,
@@ -70,7 +66,8 @@ _PRESETS = {
             "pack-resilient prefers different nodes and zones for an app's replicas, but they can still share a node.",
             "For a guarantee, give the workload the constraints of the stowage.kubeadm.spread filter.",
         ),
-        strategy=_IN_USE_FIRST,
+        strategy="RequestedToCapacityRatio",
+        shape=_IN_USE_FIRST,
         weights=_WEIGHTS | {"PodTopologySpread": 3},
         scorers_off=_UNPACKERS,
         scores_every_node=True,
@@ -80,9 +77,9 @@ _PRESETS = {
 PRESETS = tuple(_PRESETS)
 
 
-def expand(profile: Mapping[str, Any], version: Version, api_version: str = _V1) -> dict[str, Any]:
+def expand(profile: Profile, version: Version, api_version: str = V1) -> Profile:
     """Replace `preset` and `resources` with upstream's fields, and lay the profile's own fields over them."""
-    own: dict[str, Any] = unshared(profile)
+    own: Profile = unshared(profile)
     name, resources = own.pop("preset", None), own.pop("resources", None)
     try:
         if name is None:
@@ -90,16 +87,17 @@ def expand(profile: Mapping[str, Any], version: Version, api_version: str = _V1)
                 raise StowageError("resources needs a preset. Add one, such as `preset: pack`, or remove resources.")
             return own
         preset = _find(name)
-        plugins = _mapping(own.pop("plugins", None), "plugins")
-        made = {
-            "plugins": _plugins(preset, plugins, _weights_point(version, api_version)),
-            "pluginConfig": _plugin_config(preset, resources, _entries(own.pop("pluginConfig", None), "pluginConfig")),
-        }
+        plugins = _plugins(preset, _mapping(own.pop("plugins", None), "plugins"), _weights_point(version, api_version))
+        plugin_config = _plugin_config(preset, resources, _entries(own.pop("pluginConfig", None), "pluginConfig"))
     except StowageError as error:
-        raise StowageError(f"Profile {own.get('schedulerName', 'default-scheduler')}: {error}") from None
-    if preset.scores_every_node and api_version == _V1 and version >= _PROFILE_PERCENTAGE_SINCE:
+        raise StowageError(f"Profile {own.get('schedulerName', DEFAULT_PROFILE)}: {error}") from None
+    if preset.scores_every_node and api_version == V1 and version >= _PROFILE_PERCENTAGE_SINCE:
         own.setdefault("percentageOfNodesToScore", 100)
-    return own | {field: value for field, value in made.items() if value}
+    if plugins:
+        own["plugins"] = plugins
+    if plugin_config:
+        own["pluginConfig"] = plugin_config
+    return own
 
 
 def caveats(profile: Mapping[str, Any]) -> list[str]:
@@ -123,7 +121,7 @@ def _weights_point(version: Version, api_version: str) -> str:
     return "score" if version >= _SCORE_OVERRIDES_SAFE_SINCE or api_version.endswith("/v1beta2") else "multiPoint"
 
 
-def _plugins(preset: _Preset, own: dict[str, Any], weights_point: str) -> dict[str, Any]:
+def _plugins(preset: _Preset, own: dict[str, PluginSet], weights_point: str) -> dict[str, PluginSet]:
     """The preset speaks only of scorers that the user has not decided on, under `score` or under `multiPoint`."""
     points = {point: _mapping(own.get(point), f"plugins.{point}") for point in ("score", "multiPoint")}
     decided: set[str] = set()
@@ -134,7 +132,7 @@ def _plugins(preset: _Preset, own: dict[str, Any], weights_point: str) -> dict[s
             if entry["name"] in preset.weights:
                 entry.setdefault("weight", preset.weights[entry["name"]])
 
-    def add(point: str, key: str, entries: list[dict[str, Any]]) -> None:
+    def add(point: str, key: Literal["enabled", "disabled"], entries: list[Plugin]) -> None:
         if ours := [entry for entry in entries if not decided & {entry["name"], "*"}]:
             points[point][key] = ours + (points[point].get(key) or [])
 
@@ -143,23 +141,25 @@ def _plugins(preset: _Preset, own: dict[str, Any], weights_point: str) -> dict[s
     return own | {point: lists for point, lists in points.items() if lists}
 
 
-def _plugin_config(preset: _Preset, resources: object, own: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    ours: dict[str, dict[str, Any]] = {}
+def _plugin_config(preset: _Preset, resources: object, own: list[Plugin]) -> list[Plugin]:
+    ours: dict[str, Plugin] = {}
     if preset.strategy or resources is not None:
-        strategy = unshared(preset.strategy) or {"type": "LeastAllocated"}
+        strategy: dict[str, object] = {"type": preset.strategy or "LeastAllocated"}
+        if preset.shape:
+            strategy["requestedToCapacityRatio"] = {"shape": [{"utilization": x, "score": y} for x, y in preset.shape]}
         if resources is not None:
             strategy["resources"] = _resources(resources)
-        ours["NodeResourcesFit"] = {"scoringStrategy": strategy}
+        ours["NodeResourcesFit"] = {"name": "NodeResourcesFit", "args": {"scoringStrategy": strategy}}
     if preset.drops_default_spread:
-        ours["PodTopologySpread"] = {"defaultingType": "List"}
+        ours["PodTopologySpread"] = {"name": "PodTopologySpread", "args": {"defaultingType": "List"}}
     for entry in own:
         if entry["name"] in ours:
             args = _mapping(entry.get("args"), f"the args of {entry['name']}")
-            entry["args"] = _overlay(ours.pop(entry["name"]), args)
-    return [{"name": name, "args": args} for name, args in ours.items()] + own
+            entry["args"] = _overlay(ours.pop(entry["name"])["args"], args)
+    return [*ours.values(), *own]
 
 
-def _resources(given: object) -> list[dict[str, Any]]:
+def _resources(given: object) -> list[Plugin]:
     """CPU and memory always count: without them, pods that ask for no GPU would score the same on every node."""
     if isinstance(given, dict):
         given = [{"name": name, "weight": weight} for name, weight in given.items()]
@@ -192,15 +192,13 @@ def _overlay(base: object, over: Any) -> Any:
     return over
 
 
-def _mapping(value: object, where: str) -> dict[str, Any]:
-    if value is None:
-        return {}
-    if not isinstance(value, dict):
+def _mapping(value: _Mapping | None, where: str) -> _Mapping:
+    if not isinstance(value, dict | None):
         raise StowageError(f"{where} must be a mapping, not {value!r}.")
-    return value
+    return cast(_Mapping, value or {})
 
 
-def _entries(value: object, where: str) -> list[dict[str, Any]]:
+def _entries(value: object, where: str) -> list[Plugin]:
     if value is None:
         return []
     if not isinstance(value, list) or not all(isinstance(e, dict) and isinstance(e.get("name"), str) for e in value):

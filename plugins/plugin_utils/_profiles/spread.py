@@ -4,18 +4,31 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from ...module_utils._base.errors import StowageError
 from .._version import Version
+from .validate.values import is_label_value, is_qualified_name
 
 _HOSTNAME = "kubernetes.io/hostname"
 _ZONE = "topology.kubernetes.io/zone"
 _SINCE = Version(1, 27, 0)
 _SELECTOR_FIELDS = {"matchLabels", "matchExpressions"}
-_NAME = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
-_LABEL_KEY = re.compile(rf"([a-z0-9]([a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_NAME}", re.ASCII)
-_LABEL_VALUE = re.compile(rf"({_NAME})?", re.ASCII)
+
+
+class Selector(TypedDict, total=False):
+    matchLabels: dict[str, str]
+    matchExpressions: list[dict[str, str | list[str]]]
+
+
+class Constraint(TypedDict, total=False):
+    topologyKey: str
+    maxSkew: int
+    whenUnsatisfiable: str
+    minDomains: int
+    nodeTaintsPolicy: str
+    labelSelector: Selector
+    matchLabelKeys: list[str]
 
 
 def spread(
@@ -26,7 +39,7 @@ def spread(
     max_skew: object = 1,
     match_label_keys: object = ("pod-template-hash",),
     kube_version: object = None,
-) -> list[dict[str, Any]]:
+) -> list[Constraint]:
     """Return a pod's topologySpreadConstraints. LABELS are the pods' labels, or a whole label selector."""
     if kube_version is not None and Version.parse(kube_version) < _SINCE:
         raise StowageError(
@@ -39,17 +52,17 @@ def spread(
     least_zones = None if zones is None else _count("zones", zones)
     skew = _count("max_skew", max_skew)
 
-    def constraint(key: str, least: int | None) -> dict[str, Any]:
+    def constraint(key: str, least: int | None) -> Constraint:
         selector = _selector(labels)
         keys = _revision_keys(match_label_keys, selector)
         return {
             "topologyKey": key,
             "maxSkew": skew,
             "whenUnsatisfiable": "DoNotSchedule" if least else "ScheduleAnyway",
-            **({"minDomains": least} if least else {}),
+            **(Constraint(minDomains=least) if least else Constraint()),
             "nodeTaintsPolicy": "Honor",
             "labelSelector": selector,
-            **({"matchLabelKeys": keys} if keys else {}),
+            **(Constraint(matchLabelKeys=keys) if keys else Constraint()),
         }
 
     constraints = []
@@ -68,14 +81,14 @@ def _count(name: str, value: object) -> int:
     return int(str(value))
 
 
-def _selector(given: object) -> dict[str, Any]:
+def _selector(given: object) -> Selector:
     if not isinstance(given, Mapping):
         raise StowageError(f"spread takes the labels of the workload's pods, as in {{'app': 'web'}}, not {given!r}.")
     if not given.keys() & _SELECTOR_FIELDS:
         given = {"matchLabels": given}
     if strays := sorted(map(str, given.keys() - _SELECTOR_FIELDS)):
         raise StowageError(f"A selector has only matchLabels and matchExpressions. Move or remove {', '.join(strays)}.")
-    selector: dict[str, Any] = {}
+    selector: Selector = {}
     if labels := given.get("matchLabels"):
         selector["matchLabels"] = _labels(labels)
     if expressions := given.get("matchExpressions"):
@@ -93,7 +106,7 @@ def _labels(given: object) -> dict[str, str]:
     for key, value in given.items():
         if not _is_key(key):
             raise StowageError(f"{key!r} is not a label name. Use one such as app or app.kubernetes.io/name.")
-        if not isinstance(value, str) or not _LABEL_VALUE.fullmatch(value):
+        if not isinstance(value, str) or not is_label_value(value):
             raise StowageError(
                 f"The label {key} is {value!r}. Give a string of up to 63 letters, digits, '-', '_' and '.'; "
                 "put a number in quotes."
@@ -101,7 +114,7 @@ def _labels(given: object) -> dict[str, str]:
     return dict(given)
 
 
-def _revision_keys(given: Any, selector: Mapping[str, Any]) -> list[str]:
+def _revision_keys(given: Any, selector: Selector) -> list[str]:
     if not _is_list(given) or not all(map(_is_key, given)):
         raise StowageError(f"match_label_keys must be a list of label names, not {given!r}.")
     # The API server refuses a key that the selector has too, and it would narrow nothing that the user has not.
@@ -110,7 +123,7 @@ def _revision_keys(given: Any, selector: Mapping[str, Any]) -> list[str]:
 
 
 def _is_key(value: object) -> bool:
-    return isinstance(value, str) and bool(_LABEL_KEY.fullmatch(value))
+    return isinstance(value, str) and is_qualified_name(value)
 
 
 def _is_list(value: object) -> bool:

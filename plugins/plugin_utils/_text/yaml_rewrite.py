@@ -71,7 +71,7 @@ class _Editor:
             position = max(position, end)
         return "".join([*pieces, self.text[position:]])
 
-    def _mapping(self, part: Part, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    def _mapping(self, part: Part, old: Mapping[str, object], new: Mapping[str, object]) -> None:
         entries = [(name, _Entry(key.start, value)) for name, key, value in part.pairs()]
         written = Counter(name for name, _ in entries if name in old)
         if written.total() > len(written):

@@ -7,8 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from ....module_utils._base.errors import StowageError
 from ..._text.data import fingerprint
 from ..._text.yaml_dump import dump
+from ..validate.schema import SchedulerConfig
 from .diffs import diff, redact
-from .meaning import LEASE, NODE_LOCAL, Config, Setting, meaning, name_of, settings, with_settings
+from .meaning import LEASE, NODE_LOCAL, Setting, meaning, name_of, settings, with_settings
 from .node import NodeConfig, load, overridden_settings
 
 
@@ -25,11 +26,11 @@ def differences(nodes: Sequence[NodeConfig]) -> str:
 
 def moot_settings(nodes: Sequence[NodeConfig]) -> set[Setting]:
     """Those that a flag overrides on every node."""
-    overridden = [set(overridden_settings(node)) for node in nodes]
+    overridden = [overridden_settings(node) for node in nodes]
     return set.intersection(*overridden) if overridden else set()
 
 
-def conflict(configs: Mapping[str, Config], moot: Collection[Setting]) -> str:
+def conflict(configs: Mapping[str, SchedulerConfig], moot: Collection[Setting]) -> str:
     """Explain what no merge can settle, or return "". A profile that only some nodes have is not a conflict."""
     views = {name: _view(config, moot) for name, config in configs.items()}
     variants: dict[str, set[str]] = {}
@@ -58,13 +59,16 @@ def conflict(configs: Mapping[str, Config], moot: Collection[Setting]) -> str:
     )
 
 
-def _view(config: Config, moot: Collection[Setting]) -> Config:
+def _view(config: SchedulerConfig, moot: Collection[Setting]) -> SchedulerConfig:
     whole = meaning(config)
+    lists: SchedulerConfig = {"profiles": whole["profiles"]}
+    if "extenders" in whole:
+        lists["extenders"] = whole["extenders"]
     shared = {s: value for s, value in settings(whole).items() if s[0] not in NODE_LOCAL and s not in moot}
-    return with_settings({key: whole[key] for key in ("profiles", "extenders") if key in whole}, shared)
+    return with_settings(lists, shared)
 
 
-def _diffs(views: Mapping[str, Config]) -> str:
+def _diffs(views: Mapping[str, SchedulerConfig]) -> str:
     """Compare the largest group of like nodes with each other group."""
     groups: dict[str, list[str]] = {}
     for name, view in views.items():

@@ -7,7 +7,7 @@ from functools import cache
 from ..._text.data import plain
 from ..._version import Version
 from ..validate import validate
-from .meaning import GROUP, KIND, V1, Config
+from ..validate.schema import GROUP, KIND, V1, Profile, SchedulerConfig
 
 V1BETA2 = f"{GROUP}/v1beta2"
 # Oldest first. Their fields are alike, so what does not carry over is left for the validator to name.
@@ -20,8 +20,8 @@ def is_served(api_version: str, version: Version) -> bool:
     return not validate({"apiVersion": api_version, "kind": KIND}, version).errors
 
 
-def convert(config: Config, api_version: str) -> Config:
-    result: Config = plain(config) | {"apiVersion": api_version}
+def convert(config: SchedulerConfig, api_version: str) -> SchedulerConfig:
+    result = plain(config) | {"apiVersion": api_version}
     if config.get("apiVersion") == V1BETA2 and api_version != V1BETA2:
         for field in _ONLY_IN_V1BETA2:  # Even there they have no effect.
             result.pop(field, None)
@@ -41,7 +41,7 @@ def conversion_note(what: str, source: str, target: str) -> str:
     return note
 
 
-def disables_at_multi_point(profile: Config) -> bool:
+def disables_at_multi_point(profile: Profile) -> bool:
     """v1beta2 lists its default plugins point by point, so there this silently disables none of them."""
     plugins = profile.get("plugins")
     multi_point = plugins.get("multiPoint") if isinstance(plugins, dict) else None

@@ -1,4 +1,4 @@
-"""What a run asks for: scheduler_profiles or scheduler_config_file, checked for shape."""
+"""What a run asks for: scheduler_profiles or scheduler_config_file, checked for shape and laid over a file."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import json
 import re
 import textwrap
 from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar, cast
 
 from ....module_utils._base.errors import StowageError
 from ..._text.data import plain
@@ -16,25 +17,26 @@ from ..._text.yaml_outline import field_lines
 from ..._version import Version
 from ..presets import expand
 from ..validate import coerce, read
+from ..validate.schema import DEFAULT_PROFILE, KIND, V1, Extender, Profile, SchedulerConfig
 from .api import API_VERSIONS, V1BETA2, convert, disables_at_multi_point
 from .diffs import redact
 from .meaning import (
-    DEFAULT_PROFILE,
-    KIND,
     KUBECONFIG,
     LEASE,
-    V1,
-    Config,
     Setting,
     misshapen,
     name_of,
     named_profiles,
     settings,
+    url_of,
+    with_profiles,
+    with_settings,
 )
 
 _VARIABLE = "scheduler_profiles"
 _EXAMPLE = '[{"schedulerName": "packer", "preset": "pack"}]'
 _FILE_ONLY = ("apiVersion", "kind", "profiles", "extenders")
+_Entry = TypeVar("_Entry", Profile, Extender)
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,16 @@ class DesiredConfig:
 
     names: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()
-    profiles: tuple[Config, ...] = ()
+    profiles: tuple[Profile, ...] = ()
     # Each profile's index in the user's list, which also holds the absent ones.
     positions: tuple[int, ...] = ()
-    extenders: tuple[Config, ...] = field(default=(), repr=False)
-    settings: dict[Setting, Any] = field(default_factory=dict)
+    extenders: tuple[Extender, ...] = field(default=(), repr=False)
+    settings: dict[Setting, object] = field(default_factory=dict)
     # What the file says about the kubeconfig and the lease, which is never applied.
-    ignored: dict[Setting, Any] = field(default_factory=dict)
+    ignored: dict[Setting, object] = field(default_factory=dict)
     api_version: str | None = None
     file: bytes | None = field(default=None, repr=False)
+    lines: dict[str, int] = field(default_factory=dict)  # of each field in the file
     source: str = _VARIABLE
 
 
@@ -68,22 +71,51 @@ def desired_config(profiles: object = None, file: bytes | None = None, file_name
     return _from_file(bytes(file), plain(file_name) or "scheduler_config_file")
 
 
-def expanded_profiles(wish: DesiredConfig, version: Version, api_version: str = V1) -> list[Config]:
+def expanded_profiles(desired: DesiredConfig, version: Version, api_version: str = V1) -> list[Profile]:
     """The profiles to add or replace, as plain upstream entries."""
-    profiles = list(wish.profiles)
-    if api_version == V1BETA2 and wish.api_version != V1BETA2:
+    profiles = list(desired.profiles)
+    if api_version == V1BETA2 and desired.api_version != V1BETA2:
         for profile in filter(disables_at_multi_point, profiles):
             raise StowageError(
-                f"{wish.source}: profile {name_of(profile)} uses plugins.multiPoint.disabled, which disables nothing "
-                "in the nodes' v1beta2 files. Disable the plugins at each extension point, such as score and preScore."
+                f"{desired.source}: profile {name_of(profile)} uses plugins.multiPoint.disabled, "
+                "which disables nothing in the nodes' v1beta2 files. "
+                "Disable the plugins at each extension point, such as score and preScore."
             )
-    if wish.file is None:
+    if desired.file is None:
         profiles = [expand(profile, version, api_version) for profile in profiles]
     config = convert({"apiVersion": api_version, "kind": KIND, "profiles": profiles}, api_version)
-    return list((coerce(config) if wish.file is None else config)["profiles"])
+    return (coerce(config) if desired.file is None else config)["profiles"]
 
 
-def _entries(given: object) -> list[Config]:
+class Overlay:
+    """Presets are expanded once, for the oldest scheduler and file, so that every node gets the same profile."""
+
+    def __init__(self, desired: DesiredConfig, version: Version, api_version: str) -> None:
+        self.desired = desired
+        self._profiles = expanded_profiles(desired, version, api_version)
+
+    def apply(self, base: SchedulerConfig) -> SchedulerConfig:
+        api_version = base["apiVersion"] if base.get("apiVersion") in API_VERSIONS else V1
+        wanted = convert({"profiles": self._profiles}, api_version)["profiles"]
+        kept = [profile for profile in named_profiles(base) if name_of(profile) not in self.desired.absent]
+        config = with_profiles(with_settings(base, self.desired.settings), _replace(kept, wanted, name_of))
+        if self.desired.extenders:
+            config["extenders"] = _replace(base.get("extenders") or [], self.desired.extenders, url_of)
+        return config
+
+
+def _replace(present: list[_Entry], wanted: Sequence[_Entry], key: Callable[[_Entry], str]) -> list[_Entry]:
+    """A wanted entry takes the place of its namesake, or else goes last."""
+    named, waiting, result = set(map(key, wanted)), list(wanted), []
+    for entry in present:
+        if key(entry) not in named:
+            result.append(entry)
+        elif (index := next((i for i, other in enumerate(waiting) if key(other) == key(entry)), None)) is not None:
+            result.append(waiting.pop(index))
+    return result + waiting
+
+
+def _entries(given: object) -> list[Profile]:
     if given is None:
         return []
     entries = _parse(plain(given)) if isinstance(given, str) else plain(given)
@@ -116,7 +148,7 @@ def _parse(text: str) -> object:
         ) from None
 
 
-def _from_entries(entries: list[Config]) -> DesiredConfig:
+def _from_entries(entries: list[Profile]) -> DesiredConfig:
     entries = named_profiles({"profiles": entries}) if entries else []
     _check_names(entries, [f"{_VARIABLE}[{index}]" for index in range(len(entries))])
     present, absent = {}, []
@@ -139,7 +171,7 @@ def _from_entries(entries: list[Config]) -> DesiredConfig:
 
 def _from_file(file: bytes, source: str) -> DesiredConfig:
     try:
-        config = read(file)
+        config = cast(SchedulerConfig, read(file))
     except StowageError as error:
         raise StowageError(f"{source}: {redact(str(error))}") from None
     lines = field_lines(file)
@@ -150,7 +182,7 @@ def _from_file(file: bytes, source: str) -> DesiredConfig:
     for key, allowed in (("kind", (KIND,)), ("apiVersion", API_VERSIONS)):
         if config.get(key) not in allowed:
             raise StowageError(
-                f"{place(key)} is {_shown(config[key]) if key in config else 'missing'}. The file must be the "
+                f"{place(key)} is {_shown(config.get(key)) if key in config else 'missing'}. The file must be the "
                 f"scheduler's own configuration, which starts with `apiVersion: {V1}` and `kind: {KIND}`."
             )
     if fault := misshapen(config):
@@ -173,11 +205,12 @@ def _from_file(file: bytes, source: str) -> DesiredConfig:
         ignored=ignored,
         api_version=config["apiVersion"],
         file=file,
+        lines=lines,
         source=source,
     )
 
 
-def _check_names(profiles: list[Config], places: list[str]) -> None:
+def _check_names(profiles: list[Profile], places: list[str]) -> None:
     faults = []
     seen: Counter[str] = Counter()
     for profile, place in zip(profiles, places, strict=True):

@@ -5,23 +5,20 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from ..validate.schema import DEFAULT_PROFILE, KIND, V1, SchedulerConfig
 from .api import API_VERSIONS, conversion_note, convert, is_served
 from .meaning import (
-    DEFAULT_PROFILE,
-    KIND,
     KUBECONFIG,
     LEASE,
     LEASE_NAME,
-    V1,
-    Config,
     default_of,
     name_of,
     named_profiles,
     settings,
+    with_profiles,
     with_settings,
 )
 from .node import NodeConfig, flag_values, silenced_settings
-from .overlay import with_profiles
 from .queue import with_one_spelling
 
 
@@ -30,7 +27,7 @@ class Draft:
     """`template` is the text whose comments and layout the new file keeps."""
 
     node: NodeConfig
-    config: Config
+    config: SchedulerConfig
     template: bytes | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -39,8 +36,8 @@ def from_nothing(node: NodeConfig) -> Draft:
     return Draft(node, with_settings({"apiVersion": V1, "kind": KIND}, silenced_settings(node)))
 
 
-def from_own_file(node: NodeConfig, config: Config) -> Draft:
-    """Mends what stops the scheduler and has only one remedy."""
+def from_own_file(node: NodeConfig, config: SchedulerConfig) -> Draft:
+    """Fixes what stops the scheduler and has only one remedy."""
     draft = _in_served_version(Draft(node, config, node.content))
     flags, kubeconfig = flag_values(node), settings(config).get(KUBECONFIG)
     manifests = silenced_settings(node)[KUBECONFIG]
@@ -63,7 +60,7 @@ def from_other_node(node: NodeConfig, donor: Draft) -> Draft:
 
 
 def complete_profiles(draft: Draft, named: Collection[str]) -> None:
-    """Mend what profiles from several hands lack as a set."""
+    """Add what profiles from several hands lack as a set."""
     profiles = named_profiles(draft.config)
     if DEFAULT_PROFILE not in map(name_of, profiles):
         profiles = [*profiles, {"schedulerName": DEFAULT_PROFILE}]

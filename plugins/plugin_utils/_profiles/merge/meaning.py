@@ -5,19 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
-from ..._text.data import fingerprint
+from ..._text.data import fingerprint, identical
+from ..validate.election import DEFAULT_NAMES, DEFAULT_TIMES
+from ..validate.schema import DEFAULT_PROFILE, GROUP, Extender, Profile, SchedulerConfig
+from ..validate.values import seconds
 from .queue import without_redundant_spelling
 
-Config = dict[str, Any]
 # The keys that lead to a value outside profiles and extenders, such as ("leaderElection", "leaseDuration").
 Setting = tuple[str, ...]
 
-GROUP = "kubescheduler.config.k8s.io"
-V1 = f"{GROUP}/v1"
-KIND = "KubeSchedulerConfiguration"
-DEFAULT_PROFILE = "default-scheduler"
 KUBECONFIG: Setting = ("clientConnection", "kubeconfig")
 LEASE_NAME = (("leaderElection", "resourceName"), ("leaderElection", "resourceNamespace"))
 LEASE = (("leaderElection", "leaderElect"), ("leaderElection", "resourceLock"), *LEASE_NAME)
@@ -42,16 +40,12 @@ _DEFAULTS: dict[Setting, tuple[object, ...]] = {
     ("clientConnection", "qps"): (0, 50),
     ("clientConnection", "burst"): (0, 100),
     ("leaderElection", "leaderElect"): (True,),
-    ("leaderElection", "leaseDuration"): ("0s", "15s"),
-    ("leaderElection", "renewDeadline"): ("0s", "10s"),
-    ("leaderElection", "retryPeriod"): ("0s", "2s"),
-    ("leaderElection", "resourceLock"): ("", "leases"),
-    ("leaderElection", "resourceName"): ("", "kube-scheduler"),
-    ("leaderElection", "resourceNamespace"): ("", "kube-system"),
+    **{("leaderElection", field): ("0s", seconds(time)) for field, time in DEFAULT_TIMES.items()},
+    **{("leaderElection", field): ("", name) for field, name in DEFAULT_NAMES.items()},
 }
 
 
-def misshapen(config: Mapping[str, Any]) -> tuple[str, str] | None:
+def misshapen(config: SchedulerConfig) -> tuple[str, str] | None:
     """The first field whose shape rules out a merge, and what it should be."""
     for field in _LISTS:
         entries = config.get(field)
@@ -63,22 +57,22 @@ def misshapen(config: Mapping[str, Any]) -> tuple[str, str] | None:
     return None
 
 
-def named_profiles(config: Mapping[str, Any] | None) -> list[Config]:
+def named_profiles(config: Mapping[str, Any] | None) -> list[Profile]:
     """The profiles that are served, with the name that no profile, or a single unnamed one, implies."""
     entries = (config or {}).get("profiles")
-    profiles: list[Config] = [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
+    profiles = [cast(Profile, e) for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
     if len(profiles) <= 1 and not any(p.get("schedulerName") is not None for p in profiles):
-        rest = {key: value for p in profiles for key, value in p.items() if key != "schedulerName"}
-        return [{"schedulerName": DEFAULT_PROFILE} | rest]
+        implied: Profile = {"schedulerName": DEFAULT_PROFILE}
+        return [implied | profiles[0] | implied if profiles else implied]  # The name comes first, and replaces a null.
     return profiles
 
 
-def name_of(profile: Mapping[str, Any]) -> str:
+def name_of(profile: Profile) -> str:
     name = profile.get("schedulerName")
     return name if isinstance(name, str) else ""
 
 
-def url_of(extender: Mapping[str, Any]) -> str:
+def url_of(extender: Extender) -> str:
     """Extenders have no name; their address tells them apart."""
     return str(extender.get("urlPrefix") or "").rstrip("/")
 
@@ -88,8 +82,8 @@ def profile_names(config: Mapping[str, Any] | None) -> list[str]:
     return [name for profile in named_profiles(config) if (name := name_of(profile))]
 
 
-def settings(config: Mapping[str, Any]) -> dict[Setting, Any]:
-    found: dict[Setting, Any] = {}
+def settings(config: SchedulerConfig) -> dict[Setting, object]:
+    found: dict[Setting, object] = {}
     for key, value in config.items():
         if key in _SECTIONS and isinstance(value, dict):
             found |= {(key, inner): item for inner, item in value.items() if item is not None}
@@ -102,14 +96,19 @@ def default_of(setting: Setting) -> object:
     return _DEFAULTS.get(setting, (None,))[-1]
 
 
-def with_settings(config: Config, values: Mapping[Setting, Any]) -> Config:
-    result = dict(config)
+def with_settings(config: SchedulerConfig, values: Mapping[Setting, object]) -> SchedulerConfig:
+    result: dict[str, Any] = dict(config)
     for (key, *inner), value in values.items():
         result[key] = (result.get(key) or {}) | {inner[0]: value} if inner else value
-    return result
+    return cast(SchedulerConfig, result)
 
 
-def meaning(config: Mapping[str, Any]) -> Config:
+def with_profiles(config: SchedulerConfig, profiles: list[Profile]) -> SchedulerConfig:
+    """What the file only implies stays implied, unless the profiles change."""
+    return config if identical(profiles, named_profiles(config)) else config | {"profiles": profiles}
+
+
+def meaning(config: SchedulerConfig) -> SchedulerConfig:
     """One spelling for files that say the same: no nulls, no spelt-out defaults, and no order where none counts."""
     values = {setting: _spelling(setting[-1], value) for setting, value in settings(config).items()}
     result = with_settings({}, {s: v for s, v in sorted(values.items()) if v not in _DEFAULTS.get(s, ())})
@@ -124,9 +123,9 @@ def profile_meanings(config: Mapping[str, Any]) -> dict[str, str]:
     return {name_of(profile): fingerprint(_profile(profile)) for profile in named_profiles(config)}
 
 
-def _profile(profile: Config) -> Config:
+def _profile(profile: Profile) -> Profile:
     profile = without_redundant_spelling(profile)
-    result: Config = _without_zeros(_spelling("", {k: v for k, v in profile.items() if k != "pluginConfig"}))
+    result: Profile = _without_zeros(_spelling("", {k: v for k, v in profile.items() if k != "pluginConfig"}))
     if profile.get("percentageOfNodesToScore") == 0:  # Here zero overrides the file's own setting.
         result["percentageOfNodesToScore"] = 0
     entries = profile.get("pluginConfig")
@@ -138,7 +137,7 @@ def _profile(profile: Config) -> Config:
     return result | {"pluginConfig": entries} if entries else result
 
 
-def _args(args: Config) -> Config:
+def _args(args: Mapping[str, Any]) -> dict[str, Any]:
     """Zeros stay: in a plugin's args they often differ from the default."""
     typed = ("apiVersion", "kind") if str(args.get("apiVersion") or GROUP).startswith(GROUP) else ()
     return {key: _spelling("", value) for key, value in args.items() if key not in typed and value not in (None, [])}
@@ -150,8 +149,8 @@ def _spelling(key: str, value: Any) -> Any:
     if isinstance(value, list):
         return [_spelling("", item) for item in value]
     if key in _DURATIONS and isinstance(value, str) and value and not _DURATION_PART.sub("", value):
-        seconds = sum((Decimal(n) * Decimal(_SECONDS[unit]) for n, unit in _DURATION_PART.findall(value)), Decimal())
-        return f"{seconds.normalize():f}s"
+        total = sum((Decimal(n) * Decimal(_SECONDS[unit]) for n, unit in _DURATION_PART.findall(value)), Decimal())
+        return f"{total.normalize():f}s"
     return value
 
 

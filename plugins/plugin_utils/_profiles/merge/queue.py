@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any
 
-_STOCK = [{"name": "PrioritySort"}]
+from ..validate.schema import Plugin, PluginSet, Profile
+
+_STOCK: list[Plugin] = [{"name": "PrioritySort"}]
 _SPELLINGS = ({"enabled": _STOCK}, {"enabled": _STOCK, "disabled": [{"name": "*"}]})
 
 
-def with_one_spelling(profiles: list[dict[str, Any]], named: Collection[str]) -> list[dict[str, Any]]:
+def with_one_spelling(profiles: list[Profile], named: Collection[str]) -> list[Profile]:
     """Profiles whose spelling is free follow one whose spelling is not, or else one that the run does not name."""
     if not all(_is_free(profile) or _queue_sort(profile) in _SPELLINGS for profile in profiles):
         return profiles
@@ -17,25 +18,28 @@ def with_one_spelling(profiles: list[dict[str, Any]], named: Collection[str]) ->
     return [_respelt(profile, _queue_sort(model)) for profile in profiles]
 
 
-def without_redundant_spelling(profile: dict[str, Any]) -> dict[str, Any]:
+def without_redundant_spelling(profile: Profile) -> Profile:
     return _respelt(profile, None)
 
 
-def _respelt(profile: dict[str, Any], queue_sort: object) -> dict[str, Any]:
+def _respelt(profile: Profile, queue_sort: PluginSet | None) -> Profile:
     if not _is_free(profile) or _queue_sort(profile) == queue_sort:
         return profile
-    plugins = (profile.get("plugins") or {}) | {"queueSort": queue_sort}
+    plugins = (profile.get("plugins") or {}) | {"queueSort": queue_sort or {}}
+    result = profile | {"plugins": plugins}
     if queue_sort is None:
         del plugins["queueSort"]
-    return profile | {"plugins": plugins} if plugins else {k: v for k, v in profile.items() if k != "plugins"}
+    if not plugins:
+        del result["plugins"]
+    return result
 
 
-def _queue_sort(profile: dict[str, Any]) -> object:
+def _queue_sort(profile: Profile) -> PluginSet | None:
     plugins = profile.get("plugins")
     return (plugins.get("queueSort") or None) if isinstance(plugins, dict) else None
 
 
-def _is_free(profile: dict[str, Any]) -> bool:
+def _is_free(profile: Profile) -> bool:
     """Whether the profile sorts with PrioritySort, and would do so with no queueSort too."""
     match profile.get("plugins"):
         case {"multiPoint": {"disabled": list(disabled)}} if any(

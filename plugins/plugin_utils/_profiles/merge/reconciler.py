@@ -1,4 +1,4 @@
-"""From the nodes' files and a wish to the file that each node should have."""
+"""From the nodes' files and the desired configuration to the file that each node should have."""
 
 from __future__ import annotations
 
@@ -8,16 +8,15 @@ from dataclasses import dataclass, replace
 from ....module_utils._base.errors import StowageError
 from ..._text.data import identical, plain
 from ..validate import Finding
+from ..validate.schema import V1, Profile, SchedulerConfig
 from .agreement import conflict, moot_settings
 from .api import API_VERSIONS, conversion_note, convert
-from .desired import DesiredConfig
+from .desired import DesiredConfig, Overlay
 from .diffs import redact
 from .draft import Draft, carry_flags, complete_profiles, drop_lease, from_nothing, from_other_node, from_own_file
 from .meaning import (
     KUBECONFIG,
     NODE_LOCAL,
-    V1,
-    Config,
     default_of,
     meaning,
     name_of,
@@ -25,12 +24,11 @@ from .meaning import (
     profile_names,
     settings,
     url_of,
+    with_profiles,
     with_settings,
 )
-from .node import NodeConfig, load, silenced_settings
-from .overlay import Overlay, with_profiles
-from .rewrite import write
-from .validation import Judge
+from .node import NodeConfig, load, silenced_settings, write
+from .validation import Reviewer
 
 
 @dataclass(frozen=True)
@@ -39,50 +37,50 @@ class Outcome:
 
     content: bytes | None
     changed: bool
-    config: Config
+    config: SchedulerConfig
     profile_names: list[str]
     advice: list[Finding]
     notes: list[str]
 
 
 def reconcile(
-    nodes: Sequence[NodeConfig], wish: DesiredConfig, *, extra_plugins: Collection[str] = ()
+    nodes: Sequence[NodeConfig], desired: DesiredConfig, *, extra_plugins: Collection[str] = ()
 ) -> dict[str, Outcome]:
-    """Merge the wish into every node's file, or raise StowageError with all that stands in the way."""
+    """Merge what is desired into every node's file, or raise StowageError with all that stands in the way."""
     if not nodes:
         return {}
-    outcomes = _Merge(sorted(nodes, key=lambda node: node.name), wish, Judge(wish, extra_plugins)).outcomes()
+    outcomes = _Merge(sorted(nodes, key=lambda node: node.name), desired, Reviewer(desired, extra_plugins)).outcomes()
     return {node.name: outcomes[node.name] for node in nodes}
 
 
 class _Merge:
-    def __init__(self, nodes: list[NodeConfig], wish: DesiredConfig, judge: Judge) -> None:
-        self.nodes, self.wish, self.judge = nodes, wish, judge
+    def __init__(self, nodes: list[NodeConfig], desired: DesiredConfig, reviewer: Reviewer) -> None:
+        self.nodes, self.desired, self.reviewer = nodes, desired, reviewer
         self.moot = moot_settings(nodes)
         # Why a node's own file is of no use, by the node's name.
         self.unusable: dict[str, str] = {}
-        self.loaded: dict[str, Config] = {}
+        self.loaded: dict[str, SchedulerConfig] = {}
 
     def outcomes(self) -> dict[str, Outcome]:
         own = self._own_drafts()
         # Left with no profiles, a file would imply a stock default-scheduler, on which it had no opinion.
-        emptied = [draft for draft in own if set(profile_names(draft.config)) <= set(self.wish.absent)]
+        emptied = [draft for draft in own if set(profile_names(draft.config)) <= set(self.desired.absent)]
         _share_profiles(emptied, [draft for draft in own if not draft.node.broken])
-        overlay = Overlay(self.wish, min(node.version for node in self.nodes), _oldest_api_version(own))
+        overlay = Overlay(self.desired, min(node.version for node in self.nodes), _oldest_api_version(own))
         own = [merged for draft in own if (merged := self._merged_if_usable(draft, overlay))]
         drafts = self._for_every_node(own, overlay)
         _share_profiles(drafts, own)
         for draft in drafts:
-            complete_profiles(draft, self.wish.names)
+            complete_profiles(draft, self.desired.names)
 
         any_file = any(draft.node.content is not None or not _is_stock(draft) for draft in drafts)
         changed = {draft.node.name for draft in drafts if any_file and not self._is_in_place(draft)}
         for draft in drafts:
             carry_flags(draft, rewriting=draft.node.name in changed)
-        reviews = {draft.node.name: self.judge.review(draft.node, draft.config) for draft in drafts}
-        self.judge.refuse_faults(reviews)
+        reviews = {draft.node.name: self.reviewer.review(draft.node, draft.config) for draft in drafts}
+        self.reviewer.refuse_faults(reviews)
 
-        outcomes, on_text = {}, self.judge.advice_on_text(self.nodes[0])
+        outcomes, on_text = {}, self.reviewer.advice_on_text(self.nodes[0])
         for draft in drafts:
             node, rewritten = draft.node, draft.node.name in changed
             config = plain(draft.config if rewritten else self.loaded.get(node.name, draft.config))
@@ -92,7 +90,7 @@ class _Merge:
                 config=config,
                 profile_names=profile_names(config),
                 advice=[*reviews[node.name].advice, *on_text],
-                notes=[redact(note) for note in (*draft.notes, *_notes_on_file(self.wish, draft))],
+                notes=[redact(note) for note in (*draft.notes, *_notes_on_file(self.desired, draft))],
             )
         return outcomes
 
@@ -113,13 +111,13 @@ class _Merge:
         return [from_own_file(node, self.loaded[node.name]) for node in self.nodes if node.name in self.loaded]
 
     def _merged_if_usable(self, draft: Draft, overlay: Overlay) -> Draft | None:
-        """A file is given up only when its scheduler is down and the wish leaves it faulty."""
+        """A file is given up only when its scheduler is down and the run leaves it faulty."""
         merged = replace(draft, config=overlay.apply(draft.config))
-        if draft.node.broken and not self.judge.accepts(draft.node, draft.config):
+        if draft.node.broken and not self.reviewer.accepts(draft.node, draft.config):
             trial = replace(merged, notes=[])
-            complete_profiles(trial, self.wish.names)
-            if faults := self.judge.review(draft.node, trial.config).other_faults:
-                self.unusable[draft.node.name] = " ".join(f"{f.path}: {f.message}".removeprefix(": ") for f in faults)
+            complete_profiles(trial, self.desired.names)
+            if faults := self.reviewer.review(draft.node, trial.config).other_faults:
+                self.unusable[draft.node.name] = " ".join(map(str, faults))
                 return None
         return merged
 
@@ -156,7 +154,7 @@ class _Merge:
                 drop_lease(draft)
 
     def _afresh(self, overlay: Overlay) -> list[Draft]:
-        if self.unusable and self.wish.file is None:
+        if self.unusable and self.desired.file is None:
             lines = [
                 f"{name}: the scheduler is down and its file is faulty: {why}" for name, why in self.unusable.items()
             ]
@@ -182,7 +180,7 @@ class _Merge:
         node, current = draft.node, self.loaded.get(draft.node.name)
         if current is None or node.content is None:
             return False
-        return identical(meaning(current), meaning(draft.config)) and self.judge.accepts(node, node.content)
+        return identical(meaning(current), meaning(draft.config)) and self.reviewer.accepts(node, node.content)
 
 
 def _is_stock(draft: Draft) -> bool:
@@ -196,7 +194,7 @@ def _oldest_api_version(drafts: list[Draft]) -> str:
 
 def _share_profiles(drafts: list[Draft], sources: list[Draft]) -> None:
     """Give every node the profiles that only some have."""
-    pool: dict[str, tuple[str, Config]] = {}
+    pool: dict[str, tuple[str, Profile]] = {}
     for source in sorted(sources, key=lambda draft: draft.node.broken):
         for profile in filter(name_of, named_profiles(source.config)):
             pool.setdefault(name_of(profile), (source.node.name, profile))
@@ -208,23 +206,23 @@ def _share_profiles(drafts: list[Draft], sources: list[Draft]) -> None:
         draft.notes += [f"The profile {name} was copied from {node}." for name, (node, _) in missing.items()]
 
 
-def _notes_on_file(wish: DesiredConfig, draft: Draft) -> list[str]:
+def _notes_on_file(desired: DesiredConfig, draft: Draft) -> list[str]:
     """Where the result is not what a reader of scheduler_config_file would expect."""
-    if wish.api_version is None:
+    if desired.api_version is None:
         return []
     notes, config, values = [], draft.config, settings(draft.config)
-    if wish.api_version != config["apiVersion"]:
-        notes.append(conversion_note(wish.source, wish.api_version, config["apiVersion"]))
-    for setting, value in wish.ignored.items():
+    if desired.api_version != config["apiVersion"]:
+        notes.append(conversion_note(desired.source, desired.api_version, config["apiVersion"]))
+    for setting, value in desired.ignored.items():
         if value not in ("", values.get(setting, default_of(setting))):
             what = "kubeconfig" if setting == KUBECONFIG else "lease"
-            notes.append(f"{'.'.join(setting)} in {wish.source} was not applied: the node keeps its {what}.")
+            notes.append(f"{'.'.join(setting)} in {desired.source} was not applied: the node keeps its {what}.")
     for setting, value in silenced_settings(draft.node).items():
-        if wish.settings.get(setting, value) != value:
-            notes.append(f"{'.'.join(setting)} in {wish.source} overrides the flag in the scheduler's manifest.")
-    kept = [f"the profile {name}" for name in profile_names(config) if name not in wish.names]
-    named = set(map(url_of, wish.extenders))
+        if desired.settings.get(setting, value) != value:
+            notes.append(f"{'.'.join(setting)} in {desired.source} overrides the flag in the scheduler's manifest.")
+    kept = [f"the profile {name}" for name in profile_names(config) if name not in desired.names]
+    named = set(map(url_of, desired.extenders))
     kept += [f"the extender {url_of(e)}" for e in config.get("extenders") or () if url_of(e) not in named]
     if kept:
-        notes.append(f"Kept, though {wish.source} does not name it: {', '.join(kept)}.")
+        notes.append(f"Kept, though {desired.source} does not name it: {', '.join(kept)}.")
     return notes

@@ -1,4 +1,4 @@
-"""Read and judge a KubeSchedulerConfiguration as kube-scheduler does, with no cluster and no binary."""
+"""Read and validate a KubeSchedulerConfiguration as kube-scheduler does, with no cluster and no binary."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ....module_utils._base.errors import StowageError
 from ..._version import Version
 from . import schema
 from .advice import advise_on_profiles
@@ -16,7 +15,7 @@ from .decode import Decoder, choose_api
 from .document import MAX_BYTES, TOO_LARGE, Document, Unreadable, plain
 from .election import check_election
 from .extenders import check_extenders
-from .findings import Finding, Path, Report, TooManyErrors, Verdict, WillNotPack, dotted
+from .findings import Finding, Path, Report, TooManyErrors, Verdict, WillNotPack
 from .flags import Flags
 from .json_reader import looks_like_json, read_json
 from .profiles import check_profiles
@@ -34,7 +33,7 @@ def validate(
     extra_plugins: Collection[str] = (),
     flags: Sequence[str] | None = None,
 ) -> Verdict:
-    """Judge a file's content, or data that is to be written as YAML.
+    """Validate a file's content, or data that is to be written as YAML.
 
     `flags` is the scheduler's command line. Without it, errors assume no flags and advice assumes kubeadm's.
     Raises StowageError only for a version older than the table.
@@ -54,41 +53,34 @@ def validate(
             (), "the scheduler reads only the first YAML document and ignores the rest.", line=document.ignored_from
         )
     with suppress(TooManyErrors):
-        api = choose_api(document.data, release, report)
+        api = choose_api(document.data.get("kind"), document.data.get("apiVersion"), release, report)
         if api:
             for path, line, message in _duplicates(document, api.args):
                 report.error(path, message, line)
             context = Context(report, release, api, Flags.parse(flags or (), release), frozenset(extra_plugins))
-            config = Decoder(context, is_json=document.is_json).configuration(document.data)
-            check_settings(config, context)
-            check_election(config.get("leaderElection", {}), context, flags_known=flags is not None)
-            check_extenders(config, context)
-            advise_on_profiles(check_profiles(config, context), context)
+            config = Decoder(context, is_json=document.is_json).configuration(document)
+            check_settings(config)
+            check_election(config.section("leaderElection"), flags_known=flags is not None)
+            check_extenders(config)
+            advise_on_profiles(check_profiles(config), context)
     return report.verdict()
 
 
 def read(source: bytes) -> dict[str, Any]:
     """The first document as the scheduler reads it, as plain data. Its fields are not checked."""
-    try:
-        document = _document(source)
-        data: dict[str, Any] = plain(document.data)
-    except Unreadable as error:
-        raise StowageError(str(error)) from None
+    document = _document(source)
+    data = plain(document.data)
     for path, line, message in _duplicates(document, schema.ARGS):
-        raise StowageError(str(Finding(dotted(path), message, line)))
+        raise Unreadable(message, line, path)
     return data
 
 
-def coerce(config: Mapping[str, Any]) -> dict[str, Any]:
+def coerce(config: object) -> schema.SchedulerConfig:
     """A plain copy in which strings that stand where a number or boolean belongs have become that."""
-    try:
-        result: dict[str, Any] = coerced(plain(config), schema.CONFIGURATION)
-    except Unreadable as error:
-        raise StowageError(str(error)) from None
-    return result
+    return coerced(plain(config), schema.CONFIGURATION)
 
 
-def _document(source: bytes | Mapping[str, Any]) -> Document:
+def _document(source: object) -> Document:
     if not isinstance(source, bytes):
         document = Document(plain(source))
     elif len(source) > MAX_BYTES:

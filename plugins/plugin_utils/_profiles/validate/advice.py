@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .args import FIT, RATIO
-from .context import Context, Data, items
-from .findings import Path, WillNotPack, did_you_mean, either, quoted
+from .context import Context, Section
+from .findings import WillNotPack, did_you_mean, either, quoted
 from .plugins import why_unknown
 from .profiles import Profile
 from .schema import DEFAULT_PROFILE, MULTI_POINT, PREFERRED_AFFINITY, REQUIRED_AFFINITY
@@ -45,20 +45,15 @@ def advise_on_profiles(profiles: list[Profile], context: Context) -> None:
         )
     for profile in profiles:
         if profile.name and not is_qualified_name(profile.name):
-            context.report.advise(
-                (*profile.path, "schedulerName"),
+            profile.written.advise(
+                "schedulerName",
                 f"cannot name the source of an event, so this profile's events are lost. Use {NAME_RULE}.",
             )
         _missing_steps(profile, context)
-        _plugin_lists(profile, context)
+        _plugin_lists(profile.written.section("plugins"), context)
         _plugin_configs(profile, context)
-        _scoring(profile, context)
-        _added_affinity(profile, context)
-
-
-def _args(profile: Profile, plugin: str) -> tuple[Path, Data]:
-    path, entry = profile.configs.get(plugin, (profile.path, {}))
-    return (*path, "args"), entry.get("args", {})
+        _scoring(profile)
+        _added_affinity(profile)
 
 
 def _missing_steps(profile: Profile, context: Context) -> None:
@@ -69,14 +64,14 @@ def _missing_steps(profile: Profile, context: Context) -> None:
         if runs_later and plugin not in running[earlier] and _keeps_results(plugin, context):
             broken.setdefault(earlier, []).append(plugin)
     for point, plugins in broken.items():
-        context.report.advise(
-            (*profile.path, "plugins", point),
+        profile.written.advise(
+            ("plugins", point),
             f"this profile fails its pods: {', '.join(plugins)} cannot work without {point}. "
             f"Enable at {point} too, or disable under {MULTI_POINT}.",
             blocking=True,
         )
     if risks := [risk for plugin, risk in _GUARDS.items() if plugin not in running["filter"]]:
-        context.report.advise((*profile.path, "plugins"), f"with filters off, pods can be bound to {either(risks)}.")
+        profile.written.advise("plugins", f"with filters off, pods can be bound to {either(risks)}.")
 
 
 def _keeps_results(plugin: str, context: Context) -> bool:
@@ -89,95 +84,90 @@ def _is_known(name: str, context: Context) -> bool:
     return name in context.release.plugins or name in context.extra_plugins
 
 
-def _plugin_lists(profile: Profile, context: Context) -> None:
-    advise, offered = context.report.advise, context.release.plugins
-    for point, written in profile.written.get("plugins", {}).items():
-        path = (*profile.path, "plugins", point)
-        if point == MULTI_POINT and point not in context.api.defaults and written:
-            advise(path, f"has no effect in {context.api.name}. Use v1.")
-        for at, plugin in items(written, path, "disabled"):
+def _plugin_lists(plugins: Section, context: Context) -> None:
+    offered = context.release.plugins
+    for point in plugins.fields:
+        written = plugins.section(point)
+        if point == MULTI_POINT and point not in context.api.defaults and written.fields:
+            plugins.advise(point, f"has no effect in {context.api.name}. Use v1.")
+        for plugin in written.each("disabled"):
             name = plugin.get("name", "")
             if name != "*" and not _is_known(name, context):
-                advise((*at, "name"), f"disables nothing: {why_unknown(name, context)}")
+                plugin.advise("name", f"disables nothing: {why_unknown(name, context)}")
             elif name in offered and point not in (*offered[name], MULTI_POINT):
-                advise((*at, "name"), f"disables nothing: {name} runs only at {either(offered[name])}.")
-        for at, plugin in items(written, path, "enabled"):
-            weight, scores = plugin.get("weight"), "score" in offered.get(plugin.get("name"), ["score"])
+                plugin.advise("name", f"disables nothing: {name} runs only at {either(offered[name])}.")
+        for plugin in written.each("enabled"):
+            weight, scores = plugin.get("weight", 0), "score" in offered.get(plugin.get("name", ""), ["score"])
             if weight and (point not in ("score", MULTI_POINT) or not scores):
-                advise((*at, "weight"), "has no effect: only scoring has weights.")
-            elif weight == 0 and point == "score":
-                advise((*at, "weight"), "0 counts as 1. To switch the plugin off, list it under disabled.")
-            elif weight and weight < 0:
-                advise((*at, "weight"), "is negative, so the nodes that this plugin prefers are avoided.")
+                plugin.advise("weight", "has no effect: only scoring has weights.")
+            elif weight == 0 and "weight" in plugin and point == "score":
+                plugin.advise("weight", "0 counts as 1. To switch the plugin off, list it under disabled.")
+            elif weight < 0:
+                plugin.advise("weight", "is negative, so the nodes that this plugin prefers are avoided.")
 
 
 def _plugin_configs(profile: Profile, context: Context) -> None:
-    advise = context.report.advise
-    for name, (path, entry) in profile.configs.items():
+    for name, entry in profile.configs.items():
         if name in context.api.banned or (name in profile.lineup.loaded and name not in context.release.plugins):
             continue
         if not _is_known(name, context):
-            advise((*path, "name"), f"these args are ignored: {why_unknown(name, context)}")
+            entry.advise("name", f"these args are ignored: {why_unknown(name, context)}")
         elif name not in profile.lineup.loaded:
-            advise((*path, "name"), f"these args are ignored: {name} is not enabled in this profile.")
-        elif name not in context.api.args and entry.get("args"):
-            advise((*path, "args"), f"are ignored: {name} takes none in {context.release.name}.")
+            entry.advise("name", f"these args are ignored: {name} is not enabled in this profile.")
+        elif name not in context.api.args and entry.fields.get("args"):
+            entry.advise("args", f"are ignored: {name} takes none in {context.release.name}.")
 
 
-def _scoring(profile: Profile, context: Context) -> None:
-    advise, scorers = context.report.advise, profile.lineup.running["score"]
-    path, balanced = _args(profile, _BALANCED)
-    _resource_names(balanced, path, context)
-    path, fit = _args(profile, FIT)
+def _scoring(profile: Profile) -> None:
+    fit, scorers = profile.args(FIT), profile.lineup.running["score"]
+    _resource_names(profile.args(_BALANCED))
     if "scoringStrategy" not in fit or FIT not in profile.lineup.loaded:
         return
-    strategy, path = fit["scoringStrategy"], (*path, "scoringStrategy")
     if FIT not in scorers:
-        advise(path, f"has no effect: {FIT} is disabled at score.")
+        fit.advise("scoringStrategy", f"has no effect: {FIT} is disabled at score.")
         return
-    _resource_names(strategy, path, context)
-    seen = set()
-    for at, resource in items(strategy, path, "resources"):
-        if resource.get("weight") == 0:
-            advise((*at, "weight"), "0 counts as 1. To leave the resource out, remove its entry.")
+    strategy, seen = fit.section("scoringStrategy"), set()
+    _resource_names(strategy)
+    for resource in strategy.each("resources"):
+        if resource.get("weight", 1) == 0:
+            resource.advise("weight", "0 counts as 1. To leave the resource out, remove its entry.")
         if (name := resource.get("name", "")) in seen:
-            advise(
-                (*at, "name"), f"{quoted(name)} is listed twice. Keep one entry, with the weight that it should have."
+            resource.advise(
+                "name", f"{quoted(name)} is listed twice. Keep one entry, with the weight that it should have."
             )
         seen.add(name)
-    kind, shape = strategy.get("type"), strategy.get("requestedToCapacityRatio", {}).get("shape")
-    if shape and kind in ("LeastAllocated", "MostAllocated"):
-        advise((*path, "requestedToCapacityRatio"), f"is ignored with {kind}. Set type to {RATIO}, or remove it.")
-    packs = kind == "MostAllocated" or (
-        kind == RATIO and shape and shape[-1].get("score", 0) > shape[0].get("score", 0)
-    )
-    if packs and _SPREAD in scorers and _args(profile, _SPREAD)[1].get("defaultingType") != "List":
-        advise(
-            (*path, "type"),
+    kind = strategy.get("type", "")
+    scores = [point.get("score", 0) for point in strategy.section("requestedToCapacityRatio").each("shape")]
+    if scores and kind in ("LeastAllocated", "MostAllocated"):
+        strategy.advise("requestedToCapacityRatio", f"is ignored with {kind}. Set type to {RATIO}, or remove it.")
+    packs = kind == "MostAllocated" or (kind == RATIO and scores and scores[-1] > scores[0])
+    if packs and _SPREAD in scorers and profile.args(_SPREAD).get("defaultingType", "") != "List":
+        strategy.advise(
+            "type",
             f"{kind} will not pack the replicas of one workload: {_SPREAD} spreads them by default. "
             f"Give {_SPREAD} the args {{defaultingType: List}} and disable {_BALANCED}.",
             kind=WillNotPack,
         )
 
 
-def _resource_names(holder: Data, path: Path, context: Context) -> None:
-    for at, resource in items(holder, path, "resources"):
+def _resource_names(holder: Section) -> None:
+    for resource in holder.each("resources"):
         name = resource.get("name", "")
         if name not in _RESOURCES and "/" not in name and not name.startswith(("hugepages-", "attachable-volumes-")):
             hint = did_you_mean(name, _RESOURCES) or f" Use {', '.join(_RESOURCES)} or a name like example.com/gpu."
-            context.report.advise((*at, "name"), f"{quoted(name)} is not a resource that is scored.{hint}")
+            resource.advise("name", f"{quoted(name)} is not a resource that is scored.{hint}")
 
 
-def _added_affinity(profile: Profile, context: Context) -> None:
-    path, args = _args(profile, "NodeAffinity")
-    affinity, path = args.get("addedAffinity", {}), (*path, "addedAffinity")
+def _added_affinity(profile: Profile) -> None:
+    affinity = profile.args("NodeAffinity").section("addedAffinity")
     is_required = REQUIRED_AFFINITY in affinity and "NodeAffinity" in profile.lineup.running["filter"]
-    if is_required and not any(any(term.values()) for term in affinity[REQUIRED_AFFINITY].get("nodeSelectorTerms", ())):
-        context.report.advise(
-            (*path, REQUIRED_AFFINITY),
+    terms = affinity.section(REQUIRED_AFFINITY).each("nodeSelectorTerms")
+    if is_required and not any(any(term.fields.values()) for term in terms):
+        affinity.advise(
+            REQUIRED_AFFINITY,
             "has no conditions, which matches no node, so this profile's pods stay Pending. Remove it.",
             blocking=True,
         )
-    for at, preferred in items(affinity, path, PREFERRED_AFFINITY):
-        if not preferred.get("weight"):
-            context.report.advise((*at, "weight"), "is 0 or missing, so this preference is ignored.")
+    for preferred in affinity.each(PREFERRED_AFFINITY):
+        if not preferred.get("weight", 0):
+            preferred.advise("weight", "is 0 or missing, so this preference is ignored.")

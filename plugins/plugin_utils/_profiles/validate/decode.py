@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from ....module_utils._base.redact import shown_url
 from . import schema
-from .context import Context, Data
-from .document import whole_if_possible
+from .context import Context, Section
+from .document import Document, whole_if_possible
 from .findings import Path, Report, closest, did_you_mean, near_secret, quoted
 from .schema import GROUP, KIND, Leaf, Shape, Struct
 from .table import Api, Release, first_release_with_field
@@ -28,9 +29,8 @@ _WANTED = {
 }
 
 
-def choose_api(data: Data, release: Release, report: Report) -> Api | None:
-    """The rules to go by, or None if this is some other kind of file."""
-    kind, given = data.get("kind"), data.get("apiVersion")
+def choose_api(kind: object, given: object, release: Release, report: Report) -> Api | None:
+    """The rules to go by, or None if this is some other kind of file. `given` is its apiVersion."""
     if kind is None:
         report.spoil(("kind",), f"is required: {KIND}.")
     elif kind != KIND:
@@ -59,8 +59,8 @@ class Decoder:
         self._report = context.report
         self._is_json = is_json
 
-    def configuration(self, data: Data) -> Data:
-        return self._struct(data, self._context.api.fields, (), "")
+    def configuration(self, document: Document) -> Section:
+        return Section(self._context, (), self._struct(document.data, self._context.api.fields, (), ""))
 
     def _decode(self, value: Any, shape: Shape, path: Path, name: str) -> Any:
         """`name` is the field's dotted name in the table. None stands for a value that is absent or unreadable."""
@@ -77,23 +77,25 @@ class Decoder:
         empty = dict if isinstance(shape[0], dict) else str
         return [self._decode(item, shape[0], (*path, index), name) or empty() for index, item in enumerate(value)]
 
-    def _struct(self, value: Data, fields: Struct, path: Path, prefix: str) -> dict[str, Any]:
+    def _struct(self, value: Mapping[str, Any], fields: Struct, path: Path, prefix: str) -> dict[str, Any]:
         result = {}
         for key, inner in value.items():
             field = key if key in fields else self._unknown(key, value, fields, path, prefix)
             if field and (decoded := self._decode(inner, fields[field], (*path, key), prefix + field)) is not None:
                 result[field] = decoded
         if fields.get("args") is Leaf.ARGS and "args" in result and result.get("name") in self._context.api.args:
-            result["args"] = self._args(result["name"], result["args"], (*path, "args"))
+            plugin, at = result["name"], (*path, "args")
+            result["args"] = self._decode(result["args"], self._context.api.args[plugin], at, plugin) or {}
+            _check_type(Section(self._context, at, result["args"]), plugin)
         return result
 
-    def _unknown(self, key: str, value: Data, fields: Struct, path: Path, prefix: str) -> str | None:
+    def _unknown(self, key: str, keys: Collection[str], fields: Struct, path: Path, prefix: str) -> str | None:
         """Report a key, and return the field that it surely stands for."""
         here = (*path, key)
         for field in fields:
             if field.lower() == key.lower():
                 self._report.error(here, f"unknown field. Did you mean {field}? Case matters.")
-                return None if field in value else field
+                return None if field in keys else field
         self._report.unknown(here, f"unknown field.{self._hint(key, fields, prefix)}")
         return None
 
@@ -108,15 +110,6 @@ class Decoder:
         if len(inside) == 1:
             return f" It belongs under {inside[0]}."
         return did_you_mean(key, fields) or f" The fields here are {', '.join(fields)}."
-
-    def _args(self, plugin: str, value: Any, path: Path) -> Data:
-        api = self._context.api
-        args: Data = self._decode(value, api.args[plugin], path, plugin) or {}
-        if args.get("kind", "") not in ("", f"{plugin}Args"):
-            self._report.error((*path, "kind"), f"must be {plugin}Args, or left out.")
-        if args.get("apiVersion", "") not in ("", "/", f"{GROUP}/", f"{GROUP}/{api.name}"):
-            self._report.error((*path, "apiVersion"), f"must be {GROUP}/{api.name}, or left out.")
-        return args
 
     def _leaf(self, value: Any, leaf: Leaf, path: Path) -> Any:
         if leaf is Leaf.ARGS or (value is None and leaf is not Leaf.DURATION):
@@ -158,6 +151,14 @@ class Decoder:
     def _mismatch(self, value: object, wanted: str, path: Path, hint: str) -> None:
         found = "" if near_secret(path) else f", not {_describe(value)}"
         self._report.spoil(path, f"must be {wanted}{found}.{hint}")
+
+
+def _check_type(args: Section, plugin: str) -> None:
+    api_version = f"{GROUP}/{args.context.api.name}"
+    if args.get("kind", "") not in ("", f"{plugin}Args"):
+        args.error("kind", f"must be {plugin}Args, or left out.")
+    if args.get("apiVersion", "") not in ("", "/", f"{GROUP}/", api_version):
+        args.error("apiVersion", f"must be {api_version}, or left out.")
 
 
 def _mapping_hint(value: object, fields: Struct, path: Path) -> str:

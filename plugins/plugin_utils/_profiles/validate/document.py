@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from ....module_utils._base.errors import StowageError
 from .findings import Finding, Path, dotted
 
 MAX_BYTES = 2**20
@@ -17,7 +18,7 @@ TOO_LARGE = "the configuration is larger than 1 MiB, which is Stowage's limit."
 TOO_DEEP = f"the configuration is nested deeper than {MAX_DEPTH} levels, which is Stowage's limit."
 
 
-class Unreadable(Exception):
+class Unreadable(StowageError):
     """The source yields no data to check."""
 
     def __init__(self, message: str, line: int | None = None, path: Path = ()) -> None:

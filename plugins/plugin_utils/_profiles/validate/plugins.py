@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .context import Context, Data, items
+from .context import Context, Section
 from .findings import Path, did_you_mean, either, quoted
 from .schema import MULTI_POINT, POINTS
 from .table import releases_with_plugin
@@ -44,8 +44,9 @@ class Lineup:
     loaded: frozenset[str]  # enabled somewhere, though perhaps disabled at every point
 
 
-def line_up(plugins: Data, path: Path, context: Context) -> Lineup:
-    sets = {point: _merged(point, plugins.get(point, {}), (*path, point), context) for point in (*POINTS, MULTI_POINT)}
+def line_up(plugins: Section) -> Lineup:
+    context = plugins.context
+    sets = {point: _merged(point, plugins.section(point), context) for point in (*POINTS, MULTI_POINT)}
     multi = sets[MULTI_POINT].enabled
     for entry in multi:
         _exists(entry, context)
@@ -55,13 +56,11 @@ def line_up(plugins: Data, path: Path, context: Context) -> Lineup:
     # A custom plugin under multiPoint may serve any point.
     may_serve_any = any(entry.name not in context.release.plugins for entry in multi)
     if len(running["queueSort"]) > 1:
-        context.report.error(
-            (*path, "queueSort"), "only one plugin may sort the queue. Disable the others, PrioritySort included."
-        )
+        plugins.error("queueSort", "only one plugin may sort the queue. Disable the others, PrioritySort included.")
     for point, usual in (("queueSort", "PrioritySort"), ("bind", "DefaultBinder")):
         if not running[point] and not (may_serve_any and "*" not in sets[point].disabled):
-            context.report.error((*path, point), f"no {point} plugin is left, and one is needed. Enable {usual}.")
-    _check_weights([*sets["score"].enabled, *multi], path, context)
+            plugins.error(point, f"no {point} plugin is left, and one is needed. Enable {usual}.")
+    _check_weights([*sets["score"].enabled, *multi], plugins.path, context)
     return lineup
 
 
@@ -77,7 +76,7 @@ def why_unknown(name: str, context: Context) -> str:
     return f"there is no plugin {quoted(name)}.{advice}"
 
 
-def _merged(point: str, written: Data, path: Path, context: Context) -> PluginSet:
+def _merged(point: str, written: Section, context: Context) -> PluginSet:
     defaults = dict(context.api.defaults.get(point, {}))
     if point == MULTI_POINT:
         if not defaults:  # v1beta2 has the field, and drops it
@@ -87,8 +86,8 @@ def _merged(point: str, written: Data, path: Path, context: Context) -> PluginSe
                 defaults.setdefault(plugin, 0)
             elif gate in context.flags.gates:
                 defaults.pop(plugin, None)
-    custom = [Entry(p.get("name", ""), p.get("weight", 0), at) for at, p in items(written, path, "enabled")]
-    disabled = [plugin.get("name", "") for plugin in written.get("disabled", ())]
+    custom = [Entry(p.get("name", ""), p.get("weight", 0), p.path) for p in written.each("enabled")]
+    disabled = [plugin.get("name", "") for plugin in written.each("disabled")]
     kept = {} if "*" in disabled else {name: weight for name, weight in defaults.items() if name not in disabled}
     last = {entry.name: entry for entry in custom}
     enabled = [last.get(name) or Entry(name, weight, None) for name, weight in kept.items()]

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from enum import Enum
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypedDict
 
 GROUP = "kubescheduler.config.k8s.io"
+V1 = f"{GROUP}/v1"
 KIND = "KubeSchedulerConfiguration"
 DEFAULT_PROFILE = "default-scheduler"
 POINTS = (
@@ -27,6 +28,43 @@ POINTS = (
     "postBind",
 )
 MULTI_POINT = "multiPoint"
+
+
+class Plugin(TypedDict, total=False):
+    """An entry of a plugin set, which may have a weight, or of pluginConfig, which may have args."""
+
+    name: str
+    weight: int
+    args: Any  # A custom plugin's may be anything.
+
+
+class PluginSet(TypedDict, total=False):
+    enabled: list[Plugin]
+    disabled: list[Plugin]
+
+
+class Profile(TypedDict, total=False):
+    schedulerName: str
+    percentageOfNodesToScore: int
+    plugins: dict[str, PluginSet]
+    pluginConfig: list[Plugin]
+    # Only in scheduler_profiles. They are gone before a profile reaches a file.
+    preset: str
+    resources: object
+    state: str
+
+
+class Extender(TypedDict, total=False):
+    urlPrefix: str
+
+
+class SchedulerConfig(TypedDict, total=False):
+    """The fields that Stowage handles by name. Until the validator has passed it, any may be of a wrong type."""
+
+    apiVersion: str
+    kind: str
+    profiles: list[Profile]
+    extenders: list[Extender]
 
 
 class Leaf(Enum):

@@ -5,25 +5,23 @@ from __future__ import annotations
 import ipaddress
 import re
 
-from .context import Context, Data
+from .context import Section
 from .findings import did_you_mean, quoted
 from .values import integer
 
 
-def check_settings(config: Data, context: Context) -> None:
-    context.in_range(("parallelism",), config.get("parallelism", 16), 1)
-    context.in_range(("percentageOfNodesToScore",), config.get("percentageOfNodesToScore", 0), 0, 100)
-    context.in_range(("clientConnection", "burst"), config.get("clientConnection", {}).get("burst", 0), 0)
-    initial, longest = config.get("podInitialBackoffSeconds", 1), config.get("podMaxBackoffSeconds", 10)
-    context.in_range(("podInitialBackoffSeconds",), initial, 1)
-    if longest < initial:
-        context.report.error(
-            ("podMaxBackoffSeconds",), f"is {longest}, but must be at least podInitialBackoffSeconds, {initial}."
-        )
+def check_settings(config: Section) -> None:
+    client = config.section("clientConnection")
+    config.in_range("parallelism", 1, default=16)
+    config.in_range("percentageOfNodesToScore", 0, 100)
+    client.in_range("burst", 0)
+    initial = config.in_range("podInitialBackoffSeconds", 1, default=1)
+    if (longest := config.get("podMaxBackoffSeconds", 10)) < initial:
+        config.error("podMaxBackoffSeconds", f"is {longest}, but must be at least podInitialBackoffSeconds, {initial}.")
     for field in ("healthzBindAddress", "metricsBindAddress"):
         if not _binds_nothing(config.get(field, "")):
-            context.report.error((field,), "must be empty, or an IP address with port 0. Remove it.")
-    _advise_on_client(config.get("clientConnection", {}), context)
+            config.error(field, "must be empty, or an IP address with port 0. Remove it.")
+    _advise_on_client(client)
 
 
 def _binds_nothing(address: str) -> bool:
@@ -41,26 +39,26 @@ def _binds_nothing(address: str) -> bool:
     return True
 
 
-def _advise_on_client(client: Data, context: Context) -> None:
-    if not client.get("kubeconfig") and not context.flags.has_master:
-        context.report.advise(
-            ("clientConnection", "kubeconfig"),
+def _advise_on_client(client: Section) -> None:
+    if not client.get("kubeconfig", "") and not client.context.flags.has_master:
+        client.advise(
+            "kubeconfig",
             "is not set, so on a kubeadm node the scheduler exits: --config makes it ignore --kubeconfig. "
             "Set it to /etc/kubernetes/scheduler.conf.",
             blocking=True,
         )
-    content_type, known = client.get("contentType", ""), context.release.content_types
+    content_type, known = client.get("contentType", ""), client.context.release.content_types
     if content_type and content_type not in known:
-        context.report.advise(
-            ("clientConnection", "contentType"),
+        client.advise(
+            "contentType",
             f"the scheduler cannot write {quoted(content_type)}, so it starts but binds no pod."
             + (did_you_mean(_media_type(content_type), known) or " Remove it."),
             blocking=True,
         )
     accepted = client.get("acceptContentTypes", "")
     if accepted and not {*known, "*/*", "application/*"} & set(map(_media_type, accepted.split(","))):
-        context.report.advise(
-            ("clientConnection", "acceptContentTypes"),
+        client.advise(
+            "acceptContentTypes",
             f"the API server cannot answer in {quoted(accepted)}, so the scheduler binds no pod. Remove it.",
             blocking=True,
         )

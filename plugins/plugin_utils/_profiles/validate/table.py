@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ....module_utils._base.errors import StowageError
 from ..._version import Version
 from . import schema
+
+
+class Gate(TypedDict):
+    stage: str
+    default: bool
 
 
 @dataclass(frozen=True)
@@ -19,11 +23,18 @@ class Api:
     """One apiVersion, as one release reads it."""
 
     name: str
-    lacks: frozenset[str]  # dotted names of fields that other versions have
-    fields: schema.Struct
-    args: Mapping[str, schema.Struct]
-    defaults: Mapping[str, Mapping[str, int]]  # extension point, plugin, weight
-    banned: frozenset[str]  # plugins that may not be named
+    lacks: list[str]  # dotted names of fields that other versions have
+    defaults: dict[str, dict[str, int]]  # extension point, plugin, weight
+    banned: list[str]  # plugins that may not be named
+
+    @cached_property
+    def fields(self) -> schema.Struct:
+        return schema.without(schema.CONFIGURATION, self.lacks)
+
+    @cached_property
+    def args(self) -> dict[str, schema.Struct]:
+        kept = (plugin for plugin in schema.ARGS if plugin not in self.lacks)
+        return {plugin: schema.without(schema.ARGS[plugin], self.lacks, f"{plugin}.") for plugin in kept}
 
 
 @dataclass(frozen=True)
@@ -32,9 +43,9 @@ class Release:
 
     name: str
     binary: str | None  # the version that was measured
-    apis: Mapping[str, Api]
-    plugins: Mapping[str, list[str]]  # the extension points of each
-    gates: Mapping[str, Mapping[str, Any]]
+    apis: dict[str, Api]
+    plugins: dict[str, list[str]]  # the extension points of each
+    gates: dict[str, Gate]
     locks: list[str]
     lease_may_equal_renew: bool
     content_types: list[str]
@@ -42,51 +53,30 @@ class Release:
 
 
 @cache
-def _rows() -> dict[tuple[int, int], Any]:
-    rows = json.loads(Path(__file__).with_name("table.json").read_text(encoding="utf-8"))
-    return {Version.parse(f"{name}.0")[:2]: row for name, row in rows.items()}
-
-
-@cache
-def _release(minor: tuple[int, int]) -> Release:
-    row = _rows()[minor]
-    apis = {
-        name: Api(
-            name,
-            frozenset(api["lacks"]),
-            schema.without(schema.CONFIGURATION, api["lacks"]),
-            {
-                plugin: schema.without(fields, api["lacks"], f"{plugin}.")
-                for plugin, fields in schema.ARGS.items()
-                if plugin not in api["lacks"]
-            },
-            api["defaults"],
-            frozenset(api["banned"]),
-        )
-        for name, api in row["apis"].items()
-    }
-    return Release(name=_name(minor), **(row | {"apis": apis}))
-
-
-def _name(minor: tuple[int, int]) -> str:
-    return f"{minor[0]}.{minor[1]}"
+def _releases() -> dict[tuple[int, int], Release]:
+    releases = {}
+    for minor, row in json.loads(Path(__file__).with_name("table.json").read_text(encoding="utf-8")).items():
+        row["apis"] = {name: Api(name, **api) for name, api in row["apis"].items()}
+        releases[Version.parse(f"{minor}.0")[:2]] = Release(minor, **row)
+    return releases
 
 
 def is_newer_than_table(version: Version) -> bool:
-    return version[:2] > max(_rows())
+    return version[:2] > max(_releases())
 
 
 def release_for(version: Version) -> Release:
-    minor = min(version[:2], max(_rows()))
-    if minor not in _rows():
-        raise StowageError(f"Kubernetes {version} is too old: Stowage knows {_name(min(_rows()))} and later.")
-    return _release(minor)
+    known = _releases()
+    minor = min(version[:2], max(known))
+    if minor not in known:
+        raise StowageError(f"Kubernetes {version} is too old: Stowage knows {known[min(known)].name} and later.")
+    return known[minor]
 
 
 def releases_with_plugin(plugin: str) -> list[str]:
-    return [_name(minor) for minor, row in _rows().items() if plugin in row["plugins"]]
+    return [release.name for release in _releases().values() if plugin in release.plugins]
 
 
 def first_release_with_field(field: str) -> str | None:
     """The oldest release whose v1 has this dotted field."""
-    return next((_name(minor) for minor, row in _rows().items() if field not in row["apis"]["v1"]["lacks"]), None)
+    return next((release.name for release in _releases().values() if field not in release.apis["v1"].lacks), None)

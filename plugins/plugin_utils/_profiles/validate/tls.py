@@ -33,12 +33,12 @@ def holds_certificate(data: bytes) -> bool:
     return any(_certificate(der) for der in _blocks(data, "CERTIFICATE"))
 
 
-def key_pair_faults(cert_data: bytes | None, key_data: bytes | None) -> Iterator[tuple[str, str]]:
+def key_pair_faults(cert_data: bytes, key_data: bytes) -> Iterator[tuple[str, str]]:
     """Each field at fault and why, if these are not a certificate and its key. One may be left to a file."""
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives.serialization import load_der_private_key
 
-    certificate = _certificate(next(_blocks(cert_data or b"", "CERTIFICATE"), b""))
+    certificate = _certificate(next(_blocks(cert_data, "CERTIFICATE"), b""))
     if cert_data and not certificate:
         yield "certData", "must be the base64 of a PEM certificate."
     if not key_data:

@@ -19,7 +19,7 @@ from .yaml_events import events, line_of
 
 _MAX_ALIASED = 100_000
 _TAG = "tag:yaml.org,2002:"
-_WORDS: dict[str, object] = {
+_WORDS: dict[str, bool | float | None] = {
     **dict.fromkeys(("y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON"), True),
     **dict.fromkeys(("n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF"), False),
     **dict.fromkeys(("", "~", "null", "Null", "NULL"), None),
@@ -154,9 +154,8 @@ class _Reader:
                 and (event.implicit[0] or event.tag == _TAG + "merge")
             ):
                 merged = True
-                for source in self._merge_sources(path, line):
-                    for name, value in source.items():
-                        put(name, value, self._document.track(source)[name])
+                for entry in self._merged_in(path, line):
+                    put(*entry)
             elif isinstance(key, dict | list):
                 raise Unreadable(
                     "a mapping or list stands where a key belongs. Is {{ ... }} left unrendered?", line, path
@@ -167,13 +166,14 @@ class _Reader:
                 put(key, self._value(next(self._events), (*path, _key_name(key))), line)
         return fields
 
-    def _merge_sources(self, path: Path, line: int) -> list[dict[str, Any]]:
+    def _merged_in(self, path: Path, line: int) -> list[tuple[str, object, int]]:
+        """Each key that << brings in, with its value and line."""
         event = next(self._events)
         value = self._node(event, (*path, "<<"))
         sources = value if isinstance(event, yaml.SequenceStartEvent) else [value]
         if not all(isinstance(source, dict) for source in sources):
             raise Unreadable("<< takes a mapping, or a list of mappings written in place.", line, path)
-        return list(sources)
+        return [(name, item, self._document.track(source)[name]) for source in sources for name, item in source.items()]
 
 
 def _key_name(key: object) -> str:

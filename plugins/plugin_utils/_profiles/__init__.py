@@ -1,0 +1,1 @@
+"""Scheduler profiles: presets, the validator, and the merge into the nodes' files."""

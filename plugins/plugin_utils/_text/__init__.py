@@ -1,0 +1,1 @@
+"""Reading and writing text: encodings, YAML, tables and names."""
