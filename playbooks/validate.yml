@@ -1,5 +1,5 @@
 ---
-# Judge the KubeSchedulerConfiguration stowage_config_file as kube-scheduler of kube_version would, with no cluster.
+# Check the KubeSchedulerConfiguration stowage_config_file as kube-scheduler of kube_version would, with no cluster.
 - name: Validate the scheduler configuration
   hosts: all:localhost
   strategy: linear

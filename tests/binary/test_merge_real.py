@@ -58,16 +58,16 @@ def running(version: str, content: bytes | None, flags: list[str] = FLAGS) -> di
     return config | {"profiles": {profile["schedulerName"]: profile for profile in config["profiles"]}}
 
 
-def merged(version: str, content: bytes | None, wish: DesiredConfig, flags: list[str] = FLAGS) -> bytes | None:
-    return reconcile([NodeConfig("cp", content, flags, Version.parse(version))], wish)["cp"].content
+def merged(version: str, content: bytes | None, desired: DesiredConfig, flags: list[str] = FLAGS) -> bytes | None:
+    return reconcile([NodeConfig("cp", content, flags, Version.parse(version))], desired)["cp"].content
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_hardened_cluster_stays_hardened(version: str) -> None:
     flags = [*FLAGS, "--profiling=false", "--contention-profiling=false", "--kube-api-qps", "7.5", "--kube-api-burst=9"]
     flags.append("--kube-api-content-type=application/json")
-    wish = desired_config([{"schedulerName": name, "preset": name} for name in PRESETS])
-    config = running(version, merged(version, None, wish, flags), flags)
+    desired = desired_config([{"schedulerName": name, "preset": name} for name in PRESETS])
+    config = running(version, merged(version, None, desired, flags), flags)
     assert list(config["profiles"]) == ["default-scheduler", *PRESETS]
     assert (config["enableProfiling"], config["enableContentionProfiling"]) == (False, False)
     expected = {"kubeconfig": EMPTY_FILE, "qps": 7.5, "burst": 9, "contentType": "application/json"}
@@ -79,18 +79,18 @@ def test_a_hardened_cluster_stays_hardened(version: str) -> None:
 def test_what_is_not_named_runs_as_before(version: str, encoding: str) -> None:
     content = (HEAD.format("v1") + CONNECTION + BY_HAND).encode(encoding)
     names = ["y", "1e3", "0o7", "1_0"]
-    wish = desired_config([{"schedulerName": name, "preset": "pack"} for name in ("first", *names)])
-    before, after = running(version, content), running(version, merged(version, content, wish))
+    desired = desired_config([{"schedulerName": name, "preset": "pack"} for name in ("first", *names)])
+    before, after = running(version, content), running(version, merged(version, content, desired))
     assert before["profiles"].pop("first") != after["profiles"].pop("first")
     assert [after["profiles"].pop(name)["schedulerName"] for name in names] == names
     assert after == before
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-@pytest.mark.parametrize(("node_api", "wish_api"), [("v1", "v1beta2"), ("v1beta2", "v1"), ("v1beta3", "v1")])
-def test_a_second_schedulers_file_in_another_api_version(version: str, node_api: str, wish_api: str) -> None:
-    wish = desired_config(file=(HEAD.format(wish_api) + PASTED % wish_api).encode())
-    config = running(version, merged(version, (HEAD.format(node_api) + CONNECTION).encode(), wish))
+@pytest.mark.parametrize(("node_api", "desired_api"), [("v1", "v1beta2"), ("v1beta2", "v1"), ("v1beta3", "v1")])
+def test_a_second_schedulers_file_in_another_api_version(version: str, node_api: str, desired_api: str) -> None:
+    desired = desired_config(file=(HEAD.format(desired_api) + PASTED % desired_api).encode())
+    config = running(version, merged(version, (HEAD.format(node_api) + CONNECTION).encode(), desired))
     assert list(config["profiles"]) == ["default-scheduler", "second"]
     assert config["leaderElection"]["resourceName"] == "kube-scheduler"
     assert "MostAllocated" in str(config["profiles"]["second"])
@@ -107,10 +107,10 @@ def test_the_binarys_own_defaults_are_no_change(version: str) -> None:
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("more", ["", "multiPoint: {disabled: [{name: '*'}], enabled: [{name: DefaultBinder}]}"])
 def test_a_profile_that_spells_out_the_queue_sort(version: str, more: str) -> None:
-    wish = desired_config(
+    desired = desired_config(
         f"[{{schedulerName: a, plugins: {{queueSort: {{enabled: [{{name: PrioritySort}}]}}, {more}}}}}]"
     )
-    assert list(running(version, merged(version, None, wish))["profiles"]) == ["default-scheduler", "a"]
+    assert list(running(version, merged(version, None, desired))["profiles"]) == ["default-scheduler", "a"]
 
 
 def test_v1beta2_ignores_what_multi_point_disables() -> None:

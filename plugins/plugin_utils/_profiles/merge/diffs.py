@@ -68,7 +68,8 @@ def _hide_scalar(scalar: str) -> str:
     shown = shown_url(url)
     if shown == url:
         return scalar
-    return "\n".join([shown + "\r" * first.endswith("\r"), *(re.sub(r"\S[^\r]*", HIDDEN, line) for line in rest)])
+    shown += "\r" if first.endswith("\r") else ""
+    return "\n".join([shown, *(re.sub(r"\S[^\r]*", HIDDEN, line) for line in rest)])
 
 
 def _hide_keys(text: str) -> str:
