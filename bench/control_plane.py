@@ -13,12 +13,13 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import yaml
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.api import Api, ApiError
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.presets import expand
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate.schema import Profile
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.conda import program
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import DEFAULT_VERSION, Version
 from cryptography import x509
@@ -60,7 +61,7 @@ class ControlPlane:
     scheduler: Scheduler
 
     def __init__(
-        self, profiles: Sequence[Mapping[str, object]], version: Version = DEFAULT_VERSION, controllers: bool = True
+        self, profiles: Sequence[Profile], version: Version = DEFAULT_VERSION, controllers: bool = True
     ) -> None:
         self._profiles, self._version, self._controllers = profiles, version, controllers
         self._stack = contextlib.ExitStack()

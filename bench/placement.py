@@ -9,6 +9,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate.schema import Profile
+
 from .arrivals import CONCURRENT_REPLICA_SETS, Deployments, Pods
 from .cluster import ZONE, Cluster
 from .control_plane import ControlPlane
@@ -16,7 +18,7 @@ from .report import Record, report
 from .workload import Trial
 
 _APPS_BY_NODES = {50: 20, 300: 60, 1000: 200}
-_PROFILES: dict[str, dict[str, str | int]] = {
+_PROFILES: dict[str, Profile] = {
     "default": {"schedulerName": "default-scheduler", "preset": "stock"},
     "most-allocated": {"schedulerName": "most-allocated", "preset": "most-allocated"},
     "pack": {"schedulerName": "pack", "preset": "pack"},

@@ -15,7 +15,7 @@ import sys
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import yaml
 
@@ -162,7 +162,12 @@ def from_source(v25: table.Release, v29: table.Release) -> list[table.Release]:
     return [v26, v27, v28]
 
 
-def while_running(minor: str) -> dict[str, list[str]]:
+class Running(TypedDict):
+    content_types: list[str]
+    stateless: list[str]
+
+
+def while_running(minor: str) -> Running:
     """What only a running scheduler shows. tests/binary/test_validate_advice.py holds the binaries to it."""
     number = int(minor.split(".")[1])
     return {
