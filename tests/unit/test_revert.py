@@ -201,3 +201,11 @@ def test_a_result_means_before_with_their_edit() -> None:
                 outcomes["refused" if result is None else "merged"] += 1
     assert outcomes["merged"] > 250
     assert outcomes["refused"] < 0.05 * outcomes["merged"], outcomes
+
+
+def test_a_list_in_flow_style_stays_so_and_can_be_taken_back() -> None:
+    volumes = b"  volumes: [{name: kubeconfig, hostPath: {path: /etc/kubernetes/scheduler.conf}}]\n"
+    before = STOCK.partition(b"  volumes:")[0] + volumes + b"status: {}\n"
+    ours = Manifest(before).edited(DEFAULT_LOCATION, "first")
+    edited, expected = (swap(each, b"    - --bind", VERBOSE + b"    - --bind") for each in (ours, before))
+    assert revert(before, [ours], edited) == expected

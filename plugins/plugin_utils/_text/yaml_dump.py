@@ -14,7 +14,7 @@ BARE_WORDS = re.compile(rf"{_NO_KEYWORD}[a-z/][\w./:-]*|[0-9]+(?:ms|s|m|h)", re.
 BARE_LIKE_KUBECTL = re.compile(rf"{BARE_WORDS.pattern}|{_NO_KEYWORD}(?:--)?[a-z/][\w./:=+@,-]*", re.I | re.ASCII)
 
 
-def dump(data: object, *, indent_lists: bool = True, bare: re.Pattern[str] = BARE_WORDS) -> str:
+def dump(data: object, *, indent_lists: bool = True, bare: re.Pattern[str] = BARE_WORDS, flow: bool = False) -> str:
     """Every scalar stays on one line."""
 
     class Dumper(yaml.SafeDumper):
@@ -28,4 +28,4 @@ def dump(data: object, *, indent_lists: bool = True, bare: re.Pattern[str] = BAR
             return self.represent_scalar("tag:yaml.org,2002:str", text, None if bare.fullmatch(text) else '"')
 
     Dumper.add_representer(str, Dumper.string)
-    return yaml.dump(data, Dumper=Dumper, sort_keys=False, width=sys.maxsize)
+    return yaml.dump(data, Dumper=Dumper, sort_keys=False, width=sys.maxsize, default_flow_style=flow)

@@ -16,7 +16,7 @@ from .decoding import BOM
 from .yaml_dump import BARE_LIKE_KUBECTL, dump
 from .yaml_rewrite import Style, rewrites
 
-_STYLE = Style(lambda item: item.get("name"), indent_lists=False, bare=BARE_LIKE_KUBECTL)
+_STYLE = Style(lambda item: item.get("name"), indent_lists=False, bare=BARE_LIKE_KUBECTL, keeps_flow=True)
 _HEAD = re.compile(r"(?:[ \t]*(?:#.*)?\n)*---[ \t]*(?:#.*)?\n")
 _NEXT_DOCUMENT = re.compile(r"^(?:---|\.\.\.)(?=\s|\Z)", re.M)
 

@@ -24,6 +24,7 @@ class Style(NamedTuple):
     item_name: Callable[[Any], object]
     indent_lists: bool = True  # where the text has no list to go by
     bare: re.Pattern[str] = BARE_WORDS
+    keeps_flow: bool = False  # whether [a, b] stays on one line when it changes
 
 
 def rewrites(text: str, old: object, new: object, style: Style) -> Iterator[str]:
@@ -129,6 +130,15 @@ class _Editor:
             self._sequence(part, old, new)
         else:
             inside = [found[0] for found in self.comments if entry.start <= found.start() < part.end]
+            if (
+                self.style.keeps_flow
+                and part.children
+                and not part.is_block
+                and isinstance(new, dict | list)
+                and not inside
+            ):
+                self.edits.append((part.start, part.end, dump(new, bare=self.style.bare, flow=True).rstrip()))
+                return
             self.edits.append((entry.start, part.end, self._break(entry).join([*inside, self._render(entry, whole)])))
 
     def _insert_before(self, entry: _Entry, data: object) -> None:
