@@ -102,7 +102,14 @@ def test_a_new_file_is_private(path: Path) -> None:
 
 @pytest.mark.parametrize(
     "content",
-    [b"token: hunter2: x", b"- a", b"users: {a: b}", b"clusters: [{name: stowage-dev, cluster: x}]", b"a: Zo\xeb"],
+    [
+        b"token: hunter2: x",
+        b"- a",
+        b"users: {a: b}",
+        b"clusters: [{name: stowage-dev, cluster: x}]",
+        b"a: Zo\xeb",
+        2 * THEIRS.encode(),
+    ],
 )
 def test_a_broken_file_is_named_and_left_alone(path: Path, content: bytes) -> None:
     path.write_bytes(content)

@@ -100,6 +100,11 @@ def _load(path: Path) -> Kubeconfig:
     except StowageError as error:
         raise StowageError(f"{error}. {_ADVICE}") from None
     for section, key in _SECTIONS.items():
+        # Only the last would be read, and an edit would drop the others.
+        if any(
+            len(re.findall(rf"(?m)^{section}:", part)) > 1 for part in re.split("(?m)^---", "\n".join(_lines(text)))
+        ):
+            raise StowageError(f"{path} has {section} twice, as if two files had been joined. {_ADVICE}")
         entries = found.get(section) or []
         if not isinstance(entries, list) or not all(
             isinstance(entry, dict) and isinstance(entry.get(key) or {}, dict) for entry in entries
