@@ -108,6 +108,14 @@ def _encoded(content: bytes | None) -> dict[str, Any] | None:
     return None if content is None else {"content": base64.b64encode(content).decode()}
 
 
+_manifest = functools.cache(Manifest)
+
+
+@functools.cache
+def _profiles(content: bytes | None) -> list[str]:
+    return [profile["schedulerName"] for profile in yaml.safe_load(content or scheduler_file())["profiles"]]
+
+
 @dataclasses.dataclass
 class Machine:
     disk: dict[str, bytes] = dataclasses.field(default_factory=lambda: {MANIFEST: STOCK_MANIFEST.encode()})
@@ -122,10 +130,9 @@ class Machine:
     def process(self) -> dict[str, Any] | None:
         if not self.up:
             return None
-        manifest = Manifest(self.disk[MANIFEST])
-        loaded = yaml.safe_load(self.disk[manifest.location.on_node] if manifest.location else scheduler_file())
-        profiles = [profile["schedulerName"] for profile in loaded["profiles"]]
-        return {"argv": manifest.flags, "healthy": True, "loaded": {}, "profiles": profiles, "version": "v1.34.3"}
+        manifest = _manifest(self.disk[MANIFEST])
+        profiles = [*_profiles(self.disk[manifest.location.on_node] if manifest.location else None)]
+        return {"argv": [*manifest.flags], "healthy": True, "loaded": {}, "profiles": profiles, "version": "v1.34.3"}
 
 
 class ControlPlane:
