@@ -17,6 +17,7 @@ UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 class OwnerReference(TypedDict, total=False):
     kind: str
     name: str
+    uid: str
     controller: bool
 
 
@@ -31,6 +32,7 @@ class ObjectMeta(TypedDict, total=False):
     labels: dict[str, str]
     annotations: dict[str, str]
     ownerReferences: list[OwnerReference]
+    managedFields: list[Any]
 
 
 class KubeObject(TypedDict, total=False):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import socket
-from typing import Any, Iterator, Sequence, TypedDict
+from typing import Iterator, Sequence, TypedDict
 from urllib.parse import urlsplit
 
 from .._base.errors import StowageError
@@ -14,6 +14,7 @@ from .._kube import lock
 from .._kube.api import KUBELET_CONF, NODES, Api, credentials
 from .._kube.drain import pods_on
 from .._kube.objects import KubeObject, pod_name
+from .._kube.selectors import selects_node
 from .._scheduler.election import Election, election, wait_for_leader
 from .nodes import PATIENCE
 
@@ -56,18 +57,6 @@ def removal_facts() -> RemovalFacts:
     return {**identify(), "addresses": own_addresses(), "server": _resolved(server)}
 
 
-def _selects(term: dict[str, Any], node: KubeObject) -> bool:
-    values = {**node["metadata"].get("labels", {}), "metadata.name": node["metadata"]["name"]}
-    return all(
-        {
-            "In": values.get(each["key"]) in each.get("values", []),
-            "NotIn": values.get(each["key"]) not in each.get("values", []),
-            "DoesNotExist": each["key"] not in values,
-        }.get(each["operator"], each["key"] in values)
-        for each in [*term.get("matchExpressions", []), *term.get("matchFields", [])]
-    )
-
-
 def local_volumes(
     name: str, nodes: Sequence[KubeObject], volumes: Iterator[KubeObject], pods: Sequence[KubeObject]
 ) -> list[str]:
@@ -86,8 +75,8 @@ def local_volumes(
             continue
         terms = spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", [])
         on_disk = "local" in spec or "hostPath" in spec
-        here = any(_selects(term, node) for term in terms for node in leaving)
-        alone = here and not any(_selects(term, node) for term in terms for node in nodes if node not in leaving)
+        here = any(selects_node(terms, node) for node in leaving)
+        alone = here and not any(selects_node(terms, node) for node in nodes if node not in leaving)
         if alone or (on_disk and (claim["namespace"], claim["name"]) in used):
             found.append(f"the volume {volume['metadata']['name']} of the claim {claim['namespace']}/{claim['name']}")
     return found
