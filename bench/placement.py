@@ -1,4 +1,4 @@
-"""Measure each preset on a real scheduler: nodes used, apps on a single node and pods placed a second."""
+"""Measure on a real scheduler: each preset, the consolidation's plans, the GPU preset, and what a preview costs."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._profiles.validate.schema import Profile
 
+from . import freeing, preview_cost
 from .arrivals import CONCURRENT_REPLICA_SETS, Deployments, Pods
 from .cluster import ZONE, Cluster
 from .control_plane import ControlPlane
@@ -27,6 +28,7 @@ _PROFILES: dict[str, Profile] = {
     "pack-sampled": {"schedulerName": "pack-sampled", "preset": "pack", "percentageOfNodesToScore": 0},
 }
 _APPS_AT_ONCE = {"together": CONCURRENT_REPLICA_SETS, "in-turn": 1, "deployments": None}
+_PARTS = ("presets", "services", "trace", "whole-trace", "gpus", "cost")
 _PROMISED = ("pack", "pack-resilient")
 
 
@@ -63,9 +65,11 @@ def measure(nodes: int, options: argparse.Namespace) -> Iterator[Record]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.placement", description=__doc__)
-    parser.add_argument("--nodes", type=int, nargs="+", choices=_APPS_BY_NODES, default=list(_APPS_BY_NODES))
+    parser.add_argument("--nodes", type=int, nargs="+", choices=_APPS_BY_NODES, help="run only the presets' part")
+    parser.add_argument("--parts", nargs="+", choices=_PARTS, help="default: all")
+    parser.add_argument("--trace", type=Path, metavar="DIR", help="the folder of the openb trace's two CSV files")
     parser.add_argument("--profiles", nargs="+", choices=_PROFILES, default=list(_PROFILES))
-    parser.add_argument("--seeds", type=int, default=10, help="workloads for pack and pack-resilient (default: 10)")
+    parser.add_argument("--seeds", type=int, default=10, help="workloads for all but the baselines (default: 10)")
     parser.add_argument("--baseline-seeds", type=int, default=3, help="workloads for the other profiles (default: 3)")
     parser.add_argument("--zones", type=int, default=0, help="deal the nodes into that many zones (default: none)")
     parser.add_argument(
@@ -76,8 +80,25 @@ def main() -> None:
     )
     parser.add_argument("--save", type=Path, metavar="FILE", help="also write each trial there, as a line of JSON")
     options = parser.parse_args()
+    for part in options.parts or (["presets"] if options.nodes else _PARTS):
+        if part == "presets":
+            _presets(options)
+        elif part == "services":
+            print(freeing.on_services(options.seeds), flush=True)
+        elif part == "cost":
+            print(preview_cost.measure(), flush=True)
+        elif not options.trace:
+            print(f"The part {part} is left out: it needs --trace. See docs/freeing-nodes.md.", flush=True)
+        elif part == "gpus":
+            print(freeing.gpu_presets(options.trace, options.seeds), flush=True)
+        else:
+            nodes, seeds = (150, options.seeds) if part == "trace" else (None, 1)
+            print(freeing.on_trace(options.trace, nodes, seeds), flush=True)
+
+
+def _presets(options: argparse.Namespace) -> None:
     with open(options.save or os.devnull, "w") as saved:
-        for nodes in options.nodes:
+        for nodes in options.nodes or _APPS_BY_NODES:
             records = []
             for record in measure(nodes, options):
                 records.append(record)

@@ -59,7 +59,7 @@ def _table(trials: Sequence[Record]) -> str:
         for seeds in grouped(phase, "profile"):
             rate = median(trial["pods_placed"] / trial["seconds"] for trial in seeds)
             cpu = sum(trial["cpu_seconds"] for trial in seeds) / sum(trial["pods_placed"] for trial in seeds)
-            cells = [_median_and_worst([column(trial) for trial in seeds]) for column in columns.values()]
+            cells = [median_and_worst([column(trial) for trial in seeds]) for column in columns.values()]
             label = [seeds[0]["profile"], seeds[0]["phase"], str(len(seeds))]
             rows.append([*label, *cells, f"{rate:.0f}", f"{cpu * 1000:.2f}"])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -71,7 +71,7 @@ def _table(trials: Sequence[Record]) -> str:
     return "\n".join([title, "", *(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows), ""])
 
 
-def _median_and_worst(values: Sequence[float]) -> str:
+def median_and_worst(values: Sequence[float]) -> str:
     return f"{round(median(values), 1):g} ({round(max(values), 1):g})"
 
 

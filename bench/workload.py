@@ -15,7 +15,7 @@ from .cluster import NODE_CPU, NODE_MEMORY, Cluster
 from .control_plane import ControlPlane
 
 # Millicores and MiB.
-_POD_SIZES = ((250, 512), (500, 1024), (500, 2048), (1000, 2048), (1000, 4096), (2000, 8192))
+POD_SIZES = ((250, 512), (500, 1024), (500, 2048), (1000, 2048), (1000, 4096), (2000, 8192))
 
 
 class Outcome(TypedDict):
@@ -48,7 +48,7 @@ class Trial:
 
     def add(self, count: int) -> Outcome:
         new = {
-            next(self._names): App(self._random.randint(2, 12), *self._random.choice(_POD_SIZES)) for _ in range(count)
+            next(self._names): App(self._random.randint(2, 12), *self._random.choice(POD_SIZES)) for _ in range(count)
         }
         self._apps |= new
         total = sum(app.replicas for app in self._apps.values())

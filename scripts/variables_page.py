@@ -12,7 +12,7 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/variables.md"
-_FIRST = ("target", "scheduler", "status", "validate", "cluster", "container_nodes")
+_FIRST = ("target", "preview", "consolidate", "scheduler", "status", "validate", "cluster", "container_nodes")
 _INTRODUCTION = """\
 # Variables
 

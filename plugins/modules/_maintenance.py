@@ -1,17 +1,17 @@
-"""Removes, resets and upgrades nodes."""
+"""Empties, removes, resets and upgrades nodes."""
 
 from __future__ import annotations
 
 DOCUMENTATION = """
 module: _maintenance
 short_description: Private to the collection
-description: Removes, resets and upgrades nodes.
+description: Empties, removes, resets and upgrades nodes.
 author: The Stowage maintainers
 extends_documentation_fragment: stowage.kubeadm._operation
 """
 
-from ..module_utils._maintenance import nodes, regenerate, removal, reset, upgrade
+from ..module_utils._maintenance import consolidation, nodes, regenerate, removal, reset, upgrade
 from ..module_utils._operations import serve
 
 if __name__ == "__main__":
-    serve(nodes, regenerate, removal, reset, upgrade)
+    serve(consolidation, nodes, regenerate, removal, reset, upgrade)

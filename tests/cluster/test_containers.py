@@ -162,13 +162,15 @@ def test_a_worker_is_drained_and_removed_but_not_with_its_volume_unasked(cluster
         kube.ready("web", 1)
         with unchanged(cluster.nodes, kube):
             assert "default/data" in cluster.refused("remove_node", stowage_node=worker).error
+        forced = {"stowage_node": worker, "drain_discard_data": True, "remove_node_force": True}
         with kube.having(budget("web", 1)):
-            run = cluster.refused("remove_node", stowage_node=worker, drain_discard_data=True, drain_timeout=3)
+            run = cluster.refused("remove_node", **forced, drain_timeout=3)
         assert "The disruption budget web" in run.error
         assert "removed" not in run.report
         assert worker in cluster.nodes
-        run = cluster.play("remove_node", stowage_node=worker, drain_discard_data=True)
+        run = cluster.play("remove_node", **forced)
         assert "default/data" in run.summary
+        assert "these pods would stay Pending:\n  default/web-" in run.summary
         assert [each["spec"].get("nodeName") for each in kube.pods("web")] == [None]
     assert sorted(kube.versions()) == cluster.nodes
     assert worker not in sh("docker", "ps", "--all")

@@ -88,9 +88,10 @@ def test_the_examples_of_the_roles_that_build(installed, no_cluster):
 def test_the_examples_of_the_roles_that_leave_the_cluster_as_it_is(installed, two_nodes):
     archive = str(images.payload("1.34.3")["images/busybox.tar"])
     nodes = [f"{NAME}-cp-1", f"{NAME}-worker-1"]
+    (installed.folder / "cluster.json").write_text(kube("get", "nodes,pods", "--all-namespaces", "--output=json"))
     before = settled(nodes, kube)
     assert "No faults" in installed.role_example("report")
-    for role in ("status", "services", "validate", "load_image", "upgrade"):
+    for role in ("status", "services", "validate", "load_image", "upgrade", "preview", "consolidate"):
         recap = re.findall(r" changed=(\d+) ", installed.role_example(role, stowage_image=archive))
         assert set(recap) == {"0"}, role
     assert settled(nodes, kube) == before  # Once the upgrade's probe pods have gone.
@@ -109,7 +110,7 @@ def test_the_examples_of_the_plugins(installed, two_nodes):
 
 
 def test_the_examples_of_the_roles_that_remove(installed, two_nodes):
-    installed.role_example("remove_node", stowage_node=f"{NAME}-worker-1")
+    installed.role_example("remove_node", stowage_node=f"{NAME}-worker-1", remove_node_force=True)
     assert list(kube.versions()) == [f"{NAME}-cp-1"]
     installed.role_example("destroy", worker_count=0, stowage_confirm=NAME)
     assert Local(NAME).labelled("ps", "--all") == []

@@ -88,7 +88,10 @@ def test_a_worker_is_drained_and_reset(cluster):
     kube = cluster.kube
     with kube.having(deployment("web", 1, pod_spec())):
         kube.ready("web", 1)
-        cluster.play("remove_node", stowage_node=cluster.worker)
+        assert (
+            "would stay Pending:\n  default/web-" in cluster.refused("remove_node", stowage_node=cluster.worker).error
+        )
+        cluster.play("remove_node", stowage_node=cluster.worker, remove_node_force=True)
         assert [each["spec"].get("nodeName") for each in kube.pods("web")] == [None]
     assert list(kube.versions()) == [cluster.first]
     assert what_is_left(cluster.worker) == ""

@@ -133,6 +133,9 @@ class Cluster(ControlPlane):
             pending["committed"] = True
         return self.survey_survey(host, paths, backups)
 
+    def rollout_without_requests(self, host, profiles):
+        return None
+
     def rollout_prove(self, host, me, namespace, profiles, timeout, lease):
         assert set(profiles) <= set(self[self.leader].process()["profiles"]), "the leader does not serve them yet"
         answer = {"how": "bound to w1", "bound": True, "no_room": False}

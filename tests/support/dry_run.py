@@ -13,8 +13,10 @@ def requests(playbook, cluster, folder):
     profiles = [{"schedulerName": "dry", "preset": "pack"}]
     site = {"node_labels": {"dry": "yes"}, "kubelet_extra_args": ["--v=1"], "scheduler_profiles": profiles}
     return {
+        "consolidate": lambda: [({"consolidate_spare_nodes": 0}, "Plan digest")],
         "destroy": lambda: [({"stowage_confirm": cluster.name}, "Would re")],
         "load_image": lambda: [({"stowage_image": new_image(folder)}, f"onto {len(cluster.nodes)} nodes")],
+        "preview": lambda: [({"preview_profiles": []}, "current (control)")],
         "remove_node": lambda: [({"stowage_node": node}, f"Would drain {node}") for node in cluster.nodes[1:]],
         "scheduler": lambda: [({"scheduler_profiles": profiles}, "Would change")],
         "services": lambda: [({"services_access": "loopback"}, "dry")],

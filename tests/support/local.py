@@ -28,6 +28,7 @@ class Local:
         self.name, self.kube = name, Kube.of(name)
         self.folder = runner.home() / "state/stowage" / name
         self.play = functools.partial(runner.play, cluster_name=name)
+        self.attempt = functools.partial(runner.attempt, cluster_name=name)
         self.refused = functools.partial(runner.refused, cluster_name=name)
 
     def node(self, suffix):

@@ -22,7 +22,7 @@ READERS = {
     *("addon_changes", "admin_credentials", "audit", "defaulted", "dependents", "files", "host_facts", "identify"),
     *("lacks_images", "leader_log", "mark_changes", "members", "overview", "reach", "regenerate", "rehearse"),
     *("removal_facts", "services", "setup_changes", "survey", "upgrade_facts", "validate_config", "wait_for_node"),
-    *("snapshot", "wait_for_return"),
+    *("snapshot", "wait_for_return", "without_requests", "cordoned"),
 }
 
 

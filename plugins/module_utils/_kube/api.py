@@ -106,6 +106,9 @@ class Api:
         """The API server's time, as of the last reply: nodes' clocks may disagree."""
         return time.time() + self._clock_offset
 
+    def _permit(self, write: str) -> None:
+        permit(write)
+
     def _connect(self, timeout: float) -> http.client.HTTPSConnection:
         server = urlsplit(self._servers[0])
         link = http.client.HTTPSConnection(server.hostname or "", server.port, timeout=5, context=self._context)
@@ -133,7 +136,7 @@ class Api:
         if self._dry_run and method in ("POST", "PUT", "PATCH"):
             query["dryRun"] = "All"
         elif method != "GET":
-            permit(f"{method} {path}")
+            self._permit(f"{method} {path}")
         deadline, was_ready, untried = time.monotonic() + self._patience, False, len(self._servers)
         while True:
             status, content = self._exchange(method, f"{path}?{urlencode(query)}" if query else path, body)
@@ -196,9 +199,15 @@ class Api:
         listing = self.request("GET", path, resourceVersion=0)
         known = {item["metadata"]["uid"]: item for item in listing["items"]}
         yield known
-        query = urlencode(
-            {"watch": 1, "resourceVersion": listing["metadata"]["resourceVersion"], "timeoutSeconds": seconds}
-        )
+        for change, item in self.watch(path, listing["metadata"]["resourceVersion"], seconds):
+            known[item["metadata"]["uid"]] = item
+            if change == "DELETED":
+                del known[item["metadata"]["uid"]]
+            yield known
+
+    def watch(self, path: str, version: str, seconds: int) -> Iterator[tuple[str, KubeObject]]:
+        """Each change after that resourceVersion, for at most SECONDS: its type, and the object."""
+        query = urlencode({"watch": 1, "resourceVersion": version, "timeoutSeconds": seconds})
         link = self._connect(seconds + 5)
         try:
             link.request("GET", f"{path}?{query}")
@@ -206,10 +215,6 @@ class Api:
                 event = json.loads(line)
                 if event.get("type") not in ("ADDED", "MODIFIED", "DELETED"):
                     return
-                uid = event["object"]["metadata"]["uid"]
-                known[uid] = event["object"]
-                if event["type"] == "DELETED":
-                    del known[uid]
-                yield known
+                yield event["type"], event["object"]
         finally:
             link.close()

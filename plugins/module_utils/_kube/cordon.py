@@ -29,6 +29,8 @@ class _Mark(TypedDict):
     state: Literal["emptying", "freed"]
     #: Of the plan that cordoned the node.
     digest: str
+    #: When it did, by the API server's clock.
+    since: str
 
 
 class Mark(_Mark, total=False):
@@ -49,7 +51,7 @@ def mark_of(node: KubeObject) -> Mark | None:
         if "f:unschedulable" in entry.get("fieldsV1", {}).get("f:spec", {})
     ]
     is_ours = (node.get("spec") or {}).get("unschedulable") and managers in ([], [_MANAGER])
-    return cast(Mark, found) if is_ours and {"state", "digest"} <= found.keys() else None
+    return cast(Mark, found) if is_ours and {"state", "digest", "since"} <= found.keys() else None
 
 
 def mark_text(node: KubeObject) -> str:

@@ -14,6 +14,7 @@ UNSCHEDULABLE = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedul
 #: The owners that are known to replace an evicted pod.
 OWNERS = ("ReplicaSet", "ReplicationController", "StatefulSet", "Job")
 _SYSTEM_CRITICAL = 2_000_000_000
+_MANY = {"ReadWriteMany", "ReadOnlyMany"}
 
 
 class Hold(NamedTuple):
@@ -53,6 +54,11 @@ def marks(item: KubeObject, name: str) -> Iterator[Hold]:
             yield Hold("Another tool's mark", f"{name} is marked with {mark}.", "Remove that annotation.")
 
 
+def claim_names(pod: KubeObject) -> list[str]:
+    volumes = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes", ()))
+    return sorted({volume["claimName"] for volume in volumes if volume})
+
+
 class Holds:
     def __init__(self, snapshot: Snapshot, may_move: Collection[str] = ()) -> None:
         """MAY_MOVE is consolidate_move."""
@@ -68,18 +74,17 @@ class Holds:
         pods = list(filter(is_live, snapshot["Pod"]))
         self._replicas = Counter(map(owner_key, pods))
         self._ready = Counter(owner_key(pod) for pod in pods if pod["spec"].get("nodeName") and not is_unready(pod))
+        self._users = Counter((pod["metadata"]["namespace"], claim) for pod in pods for claim in claim_names(pod))
 
     def owner(self, pod: KubeObject) -> KubeObject | None:
         return self._objects.get(owner_key(pod))
 
     def claims(self, pod: KubeObject) -> Iterator[tuple[str, KubeObject | None, KubeObject | None]]:
         """The name of each of its claims, with the claim and its volume, if those are known."""
-        for volume in pod["spec"].get("volumes", ()):
-            if "persistentVolumeClaim" in volume:
-                name = volume["persistentVolumeClaim"]["claimName"]
-                claim = self._objects.get(("PersistentVolumeClaim", pod["metadata"]["namespace"], name))
-                bound_to = claim["spec"].get("volumeName", "") if claim else ""
-                yield name, claim, self._objects.get(("PersistentVolume", "", bound_to))
+        for name in claim_names(pod):
+            claim = self._objects.get(("PersistentVolumeClaim", pod["metadata"]["namespace"], name))
+            bound_to = claim["spec"].get("volumeName", "") if claim else ""
+            yield name, claim, self._objects.get(("PersistentVolume", "", bound_to))
 
     def names_its_node(self, pod: KubeObject) -> bool:
         owner = self.owner(pod)
@@ -152,14 +157,18 @@ class Holds:
                 reason = f"{name} keeps data in {what}."
                 yield from self._unless_named("empty-dir", "An emptyDir", reason, "If that data may go,")
                 break
-        for claim, _, volume in self.claims(pod):
-            if not volume:
+        for claim, found, volume in self.claims(pod):
+            is_shared = self._users[pod["metadata"]["namespace"], claim] > 1
+            if not (found and volume):
                 reason = f"{name} uses the claim {claim}, whose volume is unknown."
                 remedy = "Bind the claim. In a file, include persistentvolumeclaims and persistentvolumes."
                 yield Hold("An unknown volume", reason, remedy)
             elif {"local", "hostPath"} & volume["spec"].keys():
                 reason = f"{name} uses the local volume {volume['metadata']['name']}."
                 yield Hold("A local volume", reason, "Move its data to storage that other nodes can reach.")
+            elif is_shared and _MANY.isdisjoint(found["spec"].get("accessModes", ())):
+                reason = f"{name} shares the claim {claim} with another pod, and only one node can mount it."
+                yield Hold("A shared volume", reason, "Move those pods together, by hand.")
 
     def _of_budgets(self, pod: KubeObject, name: str) -> Iterator[Hold]:
         metadata = pod["metadata"]

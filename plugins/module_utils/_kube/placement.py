@@ -12,7 +12,7 @@ from .quantities import amounts, pod_requests
 _CONTROL_PLANE_TAINTS = {CONTROL_PLANE_LABEL, "node-role.kubernetes.io/master"}
 # These say what state a node is in, not whom it is for.
 _PASSING_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "ToBeDeletedByClusterAutoscaler")
-_ONE = 1000  # Amounts are in thousandths.
+ONE = 1000  # Amounts are in thousandths.
 
 
 class Usage(TypedDict):
@@ -48,7 +48,9 @@ class Placement(TypedDict):
     single_node_workloads: list[SingleNodeWorkload]
 
 
-class _Node:
+class NodeUsage:
+    """What a node offers, and what its pods request, in thousandths."""
+
     def __init__(self, node: KubeObject) -> None:
         spec = node.get("spec") or {}
         taints = [taint for taint in spec.get("taints") or () if taint["effect"] != "PreferNoSchedule"]
@@ -71,10 +73,10 @@ class _Node:
             "name": self.name,
             "cpu_millicores": {"requested": requested["cpu"], "allocatable": self.allocatable["cpu"]},
             "memory_bytes": {
-                "requested": requested["memory"] // _ONE,
-                "allocatable": self.allocatable["memory"] // _ONE,
+                "requested": requested["memory"] // ONE,
+                "allocatable": self.allocatable["memory"] // ONE,
             },
-            "pods": requested["pods"] // _ONE,
+            "pods": requested["pods"] // ONE,
             "in_use": self.in_use,
             "control_plane_only": self.is_control_plane,
             "tainted": bool(self.pool),
@@ -88,7 +90,7 @@ def summarize(nodes: Iterable[KubeObject], pods: Iterable[KubeObject]) -> Placem
     A node is in use when it has a pod other than DaemonSet and static pods. Tainted control-plane nodes, and the pods
     on them, are in none of the counts of nodes.
     """
-    by_name = {node.name: node for node in map(_Node, nodes)}
+    by_name = {node.name: node for node in map(NodeUsage, nodes)}
     replicas: Counter[tuple[str, str, str]] = Counter()
     only_node: dict[tuple[str, str, str], str | None] = {}
     pending = 0
@@ -103,7 +105,7 @@ def summarize(nodes: Iterable[KubeObject], pods: Iterable[KubeObject]) -> Placem
         node, (kind, name) = by_name[node_name], controller(pod)
         movable = is_movable(pod)
         load = node.movable if movable else node.pinned
-        load.update(pod_requests(pod), pods=_ONE)
+        load.update(pod_requests(pod), pods=ONE)
         if kind not in ("", "Job") and movable and not metadata.get("deletionTimestamp"):
             workload = (metadata.get("namespace", "default"), kind, name)
             replicas[workload] += 1
@@ -118,7 +120,7 @@ def summarize(nodes: Iterable[KubeObject], pods: Iterable[KubeObject]) -> Placem
         "nodes": [by_name[name].summary() for name in sorted(by_name)],
         "workload_nodes": len(workers),
         "nodes_in_use": sum(node.in_use for node in workers),
-        "fewest_nodes": sum(map(_fewest, pools.values())),
+        "fewest_nodes": sum(map(fewest, pools.values())),
         "pending_pods": pending,
         "single_node_workloads": [
             {"namespace": namespace, "kind": kind, "name": name, "replicas": count, "node": home}
@@ -130,7 +132,7 @@ def summarize(nodes: Iterable[KubeObject], pods: Iterable[KubeObject]) -> Placem
     }
 
 
-def _fewest(pool: list[_Node]) -> int:
+def fewest(pool: list[NodeUsage]) -> int:
     """A lower bound for nodes with the same taints: it takes the roomiest first, and lets a pod split between nodes."""
     demand: Counter[str] = Counter()
     for node in pool:

@@ -53,6 +53,11 @@ def pod_requests(pod: KubeObject) -> Counter[str]:
     return total + amounts(spec.get("overhead"))
 
 
+def lacks_requests(pod: KubeObject) -> bool:
+    requests = pod_requests(pod)
+    return not (requests["cpu"] or requests["memory"])
+
+
 def _requests(holder: Mapping[str, Any]) -> Counter[str]:
     return amounts((holder.get("resources") or {}).get("requests"))
 

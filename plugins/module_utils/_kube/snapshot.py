@@ -170,6 +170,8 @@ def _pick(value: Any, shape: Any) -> Any:
                     picked[str(key)] = _pick(value[key], inner)
                 elif key != field:
                     raise _Misshapen("is missing")
+                elif shape is _TEXTS:  # To Kubernetes, a label that is null is there, and empty.
+                    picked[str(key)] = ""
             except _Misshapen as error:
                 raise _Misshapen(*error.args, str(key)) from None
         return picked
@@ -180,7 +182,7 @@ def _pick(value: Any, shape: Any) -> Any:
     if shape is thousandths:
         try:
             thousandths(str(value))
-        except StowageError:
+        except (StowageError, ValueError):
             raise _Misshapen("is not a quantity, such as 500m or 2Gi") from None
         return str(value)
     if type(value) is not shape:
@@ -209,12 +211,21 @@ def copy_of(kind: str, item: KubeObject) -> KubeObject:
     except _Misshapen as error:
         problem, *path = error.args
         name = item["metadata"].get("name") if isinstance(item.get("metadata"), dict) else None
-        raise StowageError(f"In the {kind} {name or 'that has no name'}, {'.'.join(path[::-1])} {problem}.") from None
+        name = name if name and isinstance(name, (str, int)) else "that has no name"
+        raise StowageError(f"In the {kind} {name}, {'.'.join(path[::-1])} {problem}.") from None
     metadata = copy["metadata"]
     if known.is_namespaced:
         metadata.setdefault("namespace", "default")
     metadata.setdefault("uid", f"{kind}/{metadata.get('namespace', '')}/{metadata['name']}")
-    if marks := _marks(item):
+    for container in [*copy["spec"].get("containers", ()), *copy["spec"].get("initContainers", ())]:
+        if limits := container.get("resources", {}).get("limits"):  # As the API server would have done.
+            container["resources"]["requests"] = {**limits, **container["resources"].get("requests", {})}
+    try:
+        marks = _marks(item)
+    except (StowageError, AttributeError, TypeError):
+        problem = f"the annotation {CONSOLIDATED} is damaged, or from another version of Stowage"
+        raise StowageError(f"In the {kind} {metadata['name']}, {problem}.") from None
+    if marks:
         metadata["annotations"] = marks
     return copy
 

@@ -6,7 +6,8 @@ from typing import Iterator, Sequence, TypedDict
 
 from .api import Api
 from .lock import LEASES, seconds_left
-from .objects import UNFINISHED, condition, pod_name
+from .objects import UNFINISHED, KubeObject, condition, is_movable, pod_name
+from .quantities import lacks_requests
 
 _SHOWN = 10
 _NOT_PLACED = ("Unschedulable", "SchedulerError")
@@ -36,6 +37,19 @@ def _tally(pairs: Iterator[tuple[str, str]]) -> dict[str, Tally]:
     return found
 
 
+def _pods(api: Api, profile: str | None) -> Iterator[KubeObject]:
+    """Those that name the profile, or all."""
+    escaped = (profile or "").replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
+    selector = f"spec.schedulerName={escaped},{UNFINISHED}" if profile else UNFINISHED
+    pods = api.items("/api/v1/pods", fieldSelector=selector)
+    return (pod for pod in pods if not pod["metadata"].get("deletionTimestamp"))
+
+
+def without_requests(api: Api, profiles: Sequence[str | None]) -> Tally | None:
+    pods = (pod for profile in profiles for pod in _pods(api, profile) if is_movable(pod) and lacks_requests(pod))
+    return _tally(("", pod_name(pod)) for pod in pods).get("")
+
+
 def naming(api: Api, profiles: Sequence[str]) -> dict[str, Tally]:
     """For each of those profiles that is in use: how many objects name it, and the first few."""
 
@@ -50,10 +64,7 @@ def naming(api: Api, profiles: Sequence[str]) -> dict[str, Tally]:
                 if name in profiles:
                     yield name, f"{kind} {pod_name(item)}"
         for name in profiles:
-            selector = name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
-            for item in api.items("/api/v1/pods", fieldSelector=f"spec.schedulerName={selector},{UNFINISHED}"):
-                if not item["metadata"].get("deletionTimestamp"):
-                    yield name, f"Pod {pod_name(item)}"
+            yield from ((name, f"Pod {pod_name(pod)}") for pod in _pods(api, name))
 
     return _tally(users()) if profiles else {}
 

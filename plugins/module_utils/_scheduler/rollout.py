@@ -51,6 +51,12 @@ def rehearse(removed: list[str], namespace: str, old: str, new: str) -> dict[str
     return workloads.naming(api, removed)
 
 
+@reads
+def without_requests(profiles: list[str] | None) -> Tally | None:
+    """The pods that request nothing, among those that name one of the profiles, or among all."""
+    return workloads.without_requests(Api(), [None] if profiles is None else profiles)
+
+
 @writes
 def prove(me: Holder, namespace: str, profiles: list[str], timeout: float, lease: list[str]) -> Probed:
     api = Api()

@@ -26,6 +26,7 @@ class _Preset(NamedTuple):
     scorers_off: tuple[str, ...] = ()
     drops_default_spread: bool = False
     scores_every_node: bool = False
+    resources: Mapping[str, int] = {}
 
 
 # Steep at first, so that a node already in use beats an empty one; then flat, so that spreading decides among those.
@@ -41,6 +42,19 @@ _WEIGHTS = {
 # Both draw pods to empty nodes: one for the balance of CPU and memory, the other for an image that is already there.
 _UNPACKERS = ("NodeResourcesBalancedAllocation", "ImageLocality")
 
+GPUS = ("nvidia.com/gpu", "amd.com/gpu")
+_PACK = _Preset(
+    caveats=(
+        "Packed replicas share nodes: pack drops the default spreading over zones as well as nodes.",
+        "A pod's own affinity, anti-affinity and spread constraints still hold.",
+    ),
+    strategy="MostAllocated",
+    weights=_WEIGHTS,
+    scorers_off=_UNPACKERS,
+    drops_default_spread=True,
+    scores_every_node=True,
+)
+
 _PRESETS = {
     "most-allocated": _Preset(
         caveats=(
@@ -48,16 +62,10 @@ _PRESETS = {
         ),
         strategy="MostAllocated",
     ),
-    "pack": _Preset(
-        caveats=(
-            "Packed replicas share nodes: pack drops the default spreading over zones as well as nodes.",
-            "A pod's own affinity, anti-affinity and spread constraints still hold.",
-        ),
-        strategy="MostAllocated",
-        weights=_WEIGHTS,
-        scorers_off=_UNPACKERS,
-        drops_default_spread=True,
-        scores_every_node=True,
+    "pack": _PACK,
+    "pack-gpu": _PACK._replace(
+        caveats=(*_PACK.caveats, "pack-gpu fills small GPU nodes first, so it may use more nodes than pack."),
+        resources=dict.fromkeys(GPUS, 10),
     ),
     # This keeps the built-in spreading over nodes and zones, at a lower weight. A list of default constraints would
     # not do: one that names zones makes the scheduler spread nothing on nodes with no zone label.
@@ -106,6 +114,17 @@ def caveats(profile: Mapping[str, Any]) -> list[str]:
     return [] if name is None else list(_find(name).caveats)
 
 
+def packs(profile: Profile) -> bool:
+    """Whether a valid profile, with any preset written out, prefers fuller nodes."""
+    for entry in profile.get("pluginConfig") or ():
+        if entry.get("name") == "NodeResourcesFit":
+            strategy = (entry.get("args") or {}).get("scoringStrategy") or {}
+            shape = (strategy.get("requestedToCapacityRatio") or {}).get("shape") or [{}]
+            rises = (shape[-1].get("score") or 0) > (shape[0].get("score") or 0)
+            return {"MostAllocated": True, "RequestedToCapacityRatio": rises}.get(strategy.get("type", ""), False)
+    return False
+
+
 def _find(name: object) -> _Preset:
     if not isinstance(name, str) or name not in _PRESETS:
         raise StowageError(f"{name!r} is not a preset. Choose one of {', '.join(PRESETS)}.")
@@ -147,8 +166,8 @@ def _plugin_config(preset: _Preset, resources: object, own: list[Plugin]) -> lis
         strategy: dict[str, object] = {"type": preset.strategy or "LeastAllocated"}
         if preset.shape:
             strategy["requestedToCapacityRatio"] = {"shape": [{"utilization": x, "score": y} for x, y in preset.shape]}
-        if resources is not None:
-            strategy["resources"] = _resources(resources)
+        if resources is not None or preset.resources:
+            strategy["resources"] = _resources([] if resources is None else resources, preset.resources)
         ours["NodeResourcesFit"] = {"name": "NodeResourcesFit", "args": {"scoringStrategy": strategy}}
     if preset.drops_default_spread:
         ours["PodTopologySpread"] = {"name": "PodTopologySpread", "args": {"defaultingType": "List"}}
@@ -159,7 +178,7 @@ def _plugin_config(preset: _Preset, resources: object, own: list[Plugin]) -> lis
     return [*ours.values(), *own]
 
 
-def _resources(given: object) -> list[Plugin]:
+def _resources(given: object, defaults: Mapping[str, int]) -> list[Plugin]:
     """CPU and memory always count: without them, pods that ask for no GPU would score the same on every node."""
     if isinstance(given, dict):
         given = [{"name": name, "weight": weight} for name, weight in given.items()]
@@ -180,7 +199,8 @@ def _resources(given: object) -> list[Plugin]:
                 f"resources: the weight of {name} is {weight!r}. Give a whole number from 1 to {_MAX_RESOURCE_WEIGHT}."
             )
         weights[name] = int(weight)
-    return [{"name": name, "weight": weight} for name, weight in ({"cpu": 1, "memory": 1} | weights).items()]
+    weights = {"cpu": 1, "memory": 1, **defaults, **weights}
+    return [{"name": name, "weight": weight} for name, weight in weights.items()]
 
 
 def _overlay(base: object, over: Any) -> Any:

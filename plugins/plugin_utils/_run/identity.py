@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import getpass
 import hashlib
 import os
 import secrets
+import signal
 import socket
+import threading
 import time
+from collections.abc import Iterator
 
 from ...module_utils._base.files import read_text
 from ...module_utils._kube.lock import Holder
@@ -36,6 +40,23 @@ def new_identity(playbook: str) -> Holder:
         "machine": _machine(),
         "pid": pid,
     }
+
+
+@contextlib.contextmanager
+def dying_with_the_run() -> Iterator[None]:
+    """For long work on the controller. A task's worker would otherwise outlive an ansible-playbook that is killed."""
+    parent, done = os.getppid(), threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.2):
+            if os.getppid() != parent:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def is_dead(holder: Holder) -> bool:

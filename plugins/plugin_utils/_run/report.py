@@ -19,6 +19,13 @@ class PlanField(TypedDict):
     order: list[str]
 
 
+class Consolidation(TypedDict):
+    digest: NotRequired[str]
+    freed: list[str]
+    moves: list[dict[str, str]]
+    kept: list[dict[str, str]]
+
+
 class Fields(TypedDict, total=False):
     """What roles add to the report. Each is public: see docs/architecture.md."""
 
@@ -38,6 +45,10 @@ class Fields(TypedDict, total=False):
     batches: list[list[str]]
     backup: dict[str, str]
     removed: str
+    moving: list[str]
+    preview: object
+    consolidation: Consolidation
+    released: list[str]
     services: Sequence[object]
     images: list[str]
     loaded: list[str]
@@ -123,6 +134,9 @@ class Report(State):
             if self._dry_roles.get(role) and not self._check_mode:
                 fields.pop("removed", None)
                 fields.pop("loaded", None)
+                fields.pop("released", None)
+                if role == "consolidate":
+                    fields.pop("consolidation", None)
             report = {**report, **fields}
         return report
 
@@ -135,6 +149,8 @@ class Report(State):
         report, errors = self._so_far(), self.errors or list(filter(None, [failure]))
         if errors and self.approval and "plan" in report:
             report["plan"].pop("digest", None)
+        if errors and self.approval and "consolidation" in report:
+            report["consolidation"].pop("digest", None)
         self._is_delivered = True
         report |= {
             "failed": bool(errors),

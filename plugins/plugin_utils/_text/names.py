@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ...module_utils._base.errors import StowageError
@@ -42,3 +42,9 @@ def near_paths(missing: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], total: int | None = None, shown: int = 5) -> str:
+    """The first few, and how many more there are. TOTAL is for NAMES that are only the first few themselves."""
+    rest = (len(names) if total is None else total) - len(names[:shown])
+    return ", ".join(names[:shown]) + (f" and {rest} more" if rest else "")

@@ -21,7 +21,7 @@ _HEAD = re.compile(r"(?:[ \t]*(?:#.*)?\n)*---[ \t]*(?:#.*)?\n")
 _NEXT_DOCUMENT = re.compile(r"^(?:---|\.\.\.)(?=\s|\Z)", re.M)
 
 
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+class KubeLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
     """To Kubernetes, a date, 12:30 and a lone = are text."""
 
     def number(self, node: yaml.ScalarNode) -> Any:
@@ -29,15 +29,15 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
 
 
 for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+    KubeLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", KubeLoader.construct_yaml_str)
 for _tag in ("int", "float"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.number)
+    KubeLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", KubeLoader.number)
 
 
 def _first_document(text: str | bytes) -> Any:
     with contextlib.suppress(ValueError):  # YAML parsers refuse some JSON, such as an escaped emoji.
         return json.loads(text)
-    return unshared(next(yaml.load_all(text, _Loader), None))
+    return unshared(next(yaml.load_all(text, KubeLoader), None))
 
 
 def parse(text: str | bytes, what: str) -> dict[str, Any]:

@@ -28,3 +28,7 @@ argument_specs:
           Go ahead although that loses pods that have no owner, data in an emptyDir, or the node's local volumes.
         type: bool
         default: false
+      remove_node_force:
+        description: Go ahead although some of the node's pods would fit on no other node, and stay Pending.
+        type: bool
+        default: false

@@ -18,7 +18,7 @@ from ..._text.names import count
 
 job = Job(RunState, is_role=False)
 _UNCHANGED = "Nothing was changed."
-_CONTROL_PLANE_ONLY = ("scheduler", "status", "services")
+_CONTROL_PLANE_ONLY = ("scheduler", "status", "services", "preview", "consolidate")
 _NEED_NO_HOSTS = ("container_nodes", "destroy")
 
 
@@ -54,6 +54,11 @@ def _find(run: Context, playbook: str) -> Found:
     return Found.of(target, whole, run.vars, play.hostvars[run.host].get)
 
 
+def _reads_a_file(run: Context, name: str) -> bool:
+    """Then the playbook or role of that name acts on no cluster."""
+    return name == "preview" and run.vars["stowage_snapshot"] is not None
+
+
 @job.step(_UNCHANGED)
 def find(run: Context, state: RunState, playbook: str) -> Result:
     earlier = state.found
@@ -61,6 +66,9 @@ def find(run: Context, state: RunState, playbook: str) -> Result:
     run.handover.reset()
     _start_report(run, playbook)
     _check_request(run)
+    if _reads_a_file(run, playbook):
+        state.hosts = {"all": [run.host], "control_plane": [run.host]}
+        return {"containers": []}
     found = _find(run, playbook)
     target = found.target
     run.report.name_cluster(target)
@@ -87,6 +95,9 @@ def find(run: Context, state: RunState, playbook: str) -> Result:
 @job.step(_UNCHANGED)
 def begin(run: Context, state: RunState, role: str) -> None:
     """The first step of each role. Nothing that an earlier role knew is left but the handover."""
+    if _reads_a_file(run, role):
+        _begin_alone(run, role)
+        return
     run.role.reset()
     try:
         _check_request(run)
@@ -141,10 +152,14 @@ def _absent(run: Context, role: str) -> list[str]:
 @job.step(_UNCHANGED)
 def begin_alone(run: Context, state: RunState, role: str) -> None:
     """The same for a role that acts on no cluster."""
+    _begin_alone(run, role)
+
+
+def _begin_alone(run: Context, role: str) -> None:
     run.role.reset()
     _start_report(run, role)
     _check_request(run)
-    run.role.is_finished = False
+    run.role.hosts, run.role.is_finished = [], False
 
 
 @job.step()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from ..._run.state import State, Surveys, Value
+from ..._run.state import Surveys, Value
+from .._shared.control_plane import ControlPlane
 from .plan import Plan, Survey
 
 
-class Removal(State):
+class Removal(ControlPlane):
     surveys = Surveys[Survey]()
     plan = Value[Plan]()
     operator = Value("")

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from ....module_utils._base.errors import StowageError
-from ....module_utils._kube import etcd
+from ....module_utils._kube import etcd, snapshot
 from ....module_utils._maintenance import nodes, removal
 from ....module_utils._maintenance.reset import reset
 from ..._cluster import cluster_configuration, election
 from ..._cluster.nodes import node_name
+from ..._cluster.view import View
+from ..._placement.lab import LabError
 from ..._providers.docker import containers
 from ..._providers.docker.cluster import point_balancer
 from ..._providers.docker.members import members
 from ..._run.context import Context
+from ..._run.identity import dying_with_the_run
 from ..._run.job import SKIPPED, Job, Result
 from ..._run.role_target import RunState
 from ..._run.state import Failure
+from ..._text.names import count
 from ..._version import Version
-from .._shared import access
+from .._shared import access, placement
 from .._shared.locking import Lock
+from .fit import Leaving
 from .plan import Survey, check_endpoint, check_quorum, losses, plan_removal
 from .state import Removal
 
@@ -73,11 +78,40 @@ def inspect(run: Context, state: Removal) -> Result:
     for note in losses(name, ready, at_risk, found, run.vars["drain_discard_data"]):
         run.say(note)
         run.warn(note)
+    if found["pods"]:
+        _check_fit(run, state, must_fit=ready and not run.vars["remove_node_force"])
     if run.check_mode:
         member = ", remove its etcd member" if plan.etcd_member else ""
         run.summarize(f"Would drain {name}{member}, reset it and delete it.", removed=name)
         run.finish_early()
     return {"changed": run.check_mode}
+
+
+def _check_fit(run: Context, state: Removal, must_fit: bool) -> None:
+    """The pods of a node that is not Ready are down already, so keeping it would not help them."""
+    name = state.plan.name
+    leaving = Leaving(run.on_node(snapshot.snapshot, 1800)(), name)
+    names = [pod.name for pod in leaving.pods]
+    if not names:
+        return
+    told = f"{count(len(names), 'pod')} of {name} {'would' if run.check_mode else 'must'} move: {', '.join(names)}."
+    run.say(told)
+    run.summarize(told, moving=names)
+    state.survey(run, None)
+    facts = state.survey_of(run.host)
+    try:
+        if not facts:
+            raise LabError(f"The scheduler's profiles could not be read on {run.host}.")
+        with dying_with_the_run():
+            misfits, warnings = leaving.misfits(placement.schedulers_of(View(run.host, facts)))
+    except StowageError as error:  # A controller with no network, for one, must still be able to remove a node.
+        misfits, warnings = [], [f"It is unknown whether those pods fit on the other nodes. {error}"]
+    refusal = "\n  ".join([f"Without {name}, these pods would stay Pending:", *misfits])
+    if misfits and must_fit:
+        raise StowageError(f"{refusal}\nAdd a node or make room first, or set remove_node_force=true.")
+    for warning in [*warnings, refusal] if misfits else warnings:
+        run.say(warning)
+        run.warn(warning)
 
 
 @job.step(_UNCHANGED)

@@ -10,6 +10,7 @@ from ....module_utils._scheduler import rollout, transaction
 from ..._cluster import election, scheduler_file
 from ..._cluster.cluster_configuration import location_in, pointed_at
 from ..._cluster.view import elections
+from ..._placement.cautions import no_requests
 from ..._profiles.presets import caveats
 from ..._run.context import Context
 from ..._run.job import SKIPPED, Job, Result
@@ -104,6 +105,10 @@ def validate(run: Context, state: Rollout) -> None:
             raise StowageError(f"{summary.in_use(users)} Change their schedulerName, or set scheduler_force=true.")
         if users:
             run.warn(summary.in_use(users))
+    if _is_operator(run) and (packers := summary.packers(plan)):
+        is_new = bool(set(packers) & {*plan.added, *plan.changed})  # Then any pod may be about to name it.
+        if found := run.on_node(rollout.without_requests, 600)(None if is_new else packers):
+            run.warn(no_requests(found["count"], found["examples"]))
 
 
 @job.step()

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 import yaml
 
 from ....module_utils._kube.workloads import Tally
+from ..._profiles.merge.meaning import name_of, named_profiles
+from ..._profiles.presets import packs
 from ..._profiles.validate import read
 from ..._text.names import count
 from .plan import Plan
@@ -53,6 +55,12 @@ def warnings(plan: Plan) -> list[str]:
             "cannot start. Copy it from another node before `kubeadm join`."
         )
     return found
+
+
+def packers(plan: Plan) -> list[str]:
+    """The profiles that will prefer fuller nodes."""
+    content = plan.nodes[0].content
+    return [name_of(profile) for profile in named_profiles(read(content)) if packs(profile)] if content else []
 
 
 def in_use(users: Mapping[str, Tally]) -> str:

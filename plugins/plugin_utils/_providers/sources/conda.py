@@ -5,16 +5,18 @@ from __future__ import annotations
 import asyncio
 import os
 import platform
+import re
 import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....module_utils._base.errors import StowageError
 from ..._libraries import requires
-from ..._version import OLDEST_VERSION
+from ..._version import OLDEST_VERSION, Version
 from ..cache import cache_root, cached
 
 if TYPE_CHECKING:
@@ -49,11 +51,42 @@ def program(name: str, version: object, subdir: str | None = None) -> Path:
     return folder / name
 
 
-def _find(package: str, version: str, subdir: str) -> RepoDataRecord:
+def nearest(name: str, wanted: Version) -> Version:
+    """The release of a program that is closest to WANTED, first by minor. One in the cache needs no network."""
+    package, subdir = _PACKAGES[name], controller_platform()
+
+    def closest(texts: Iterable[str]) -> Version | None:
+        found = (Version.parse(text) for text in texts if re.fullmatch(r"\d+\.\d+\.\d+", text))
+        return min(
+            (each for each in found if each >= OLDEST_VERSION),
+            key=lambda each: (abs(each.minor - wanted.minor), -each.minor, abs(each.patch - wanted.patch)),
+            default=None,
+        )
+
+    folders = (cache_root() / "conda" / subdir).glob(f"{package}-*")
+    at_hand = closest(folder.name.removeprefix(f"{package}-") for folder in folders)
+    if at_hand and at_hand.minor == wanted.minor:
+        return at_hand
+    try:
+        offered = closest(str(record.version) for record in _records(package, str(wanted), subdir))
+    except StowageError:
+        if not at_hand:
+            raise
+        offered = None
+    if found := offered or at_hand:
+        return found
+    raise StowageError(f"{_channel()} has no {package} for {subdir}.")
+
+
+def _channel() -> str:
+    return os.environ.get("STOWAGE_CONDA_CHANNEL", "conda-forge")
+
+
+def _records(package: str, version: str, subdir: str) -> list[RepoDataRecord]:
     with requires("py-rattler"):
         import rattler  # Not at the top: its threads must start after Ansible has forked the worker.
 
-    channel = os.environ.get("STOWAGE_CONDA_CHANNEL", "conda-forge")
+    channel = _channel()
     gateway = rattler.Gateway(cache_dir=cache_root() / "conda" / "index")
     try:
         found = asyncio.run(gateway.query([channel], [rattler.Subdir(subdir)], [package], recursive=False))
@@ -62,9 +95,15 @@ def _find(package: str, version: str, subdir: str) -> RepoDataRecord:
             f"Could not read the conda channel {channel} to find {package} {version}: {error}\n"
             "Check the network, or name a mirror in STOWAGE_CONDA_CHANNEL."
         ) from error
-    records = [record for source in found for record in source]
+    return [record for source in found for record in source]
+
+
+def _find(package: str, version: str, subdir: str) -> RepoDataRecord:
+    records, channel = _records(package, version, subdir), _channel()
     matching = [record for record in records if str(record.version) == version]
     if not matching:
+        import rattler
+
         oldest = rattler.Version(str(OLDEST_VERSION))
         others = dict.fromkeys(str(v) for v in sorted(record.version for record in records) if v >= oldest)
         raise StowageError(

@@ -1,0 +1,1 @@
+"""consolidate.yml: emptying the nodes that a cluster can do without."""

@@ -1,0 +1,1 @@
+"""preview.yml: what packing would save, and which nodes could be freed."""

@@ -1,0 +1,87 @@
+"""A snapshot as nodes and the pods that could be placed anew."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections import Counter
+
+from ...module_utils._kube.cordon import mark_of
+from ...module_utils._kube.holds import UNSCHEDULABLE, Holds, is_live, is_unready
+from ...module_utils._kube.objects import KubeObject, is_movable, pod_name
+from ...module_utils._kube.placement import ONE, NodeUsage
+from ...module_utils._kube.quantities import pod_requests
+from ...module_utils._kube.selectors import Selector, matches, selects_node, tolerates
+from ...module_utils._kube.snapshot import REQUIRED, Snapshot
+from .._profiles.validate.schema import DEFAULT_PROFILE
+
+_ZONE = "topology.kubernetes.io/zone"
+
+
+class Pod:
+    def __init__(self, item: KubeObject, holds: Holds) -> None:
+        self.item, self.name, self.uid = item, pod_name(item), item["metadata"]["uid"]
+        spec = item["spec"]
+        self.node: str = spec.get("nodeName", "")
+        self.scheduler: str = spec.get("schedulerName") or DEFAULT_PROFILE
+        self.requests = pod_requests(item) + Counter(pods=ONE)
+        affinities = [spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED)]
+        affinities += [pv["spec"].get("nodeAffinity", {}).get("required") for *_, pv in holds.claims(item) if pv]
+        self._terms: list[list[Selector]] = [each.get("nodeSelectorTerms", []) for each in affinities if each]
+
+    @functools.cached_property
+    def constraints(self) -> str:
+        """Equal for pods that the same nodes suit."""
+        return json.dumps([self._terms, self.item["spec"].get("nodeSelector"), self.item["spec"].get("tolerations")])
+
+    def suits(self, node: Node) -> bool:
+        """By labels and taints alone. This only makes a first guess good: the scheduler has the last word."""
+        return (
+            matches({"matchLabels": self.item["spec"].get("nodeSelector", {})}, node.labels)
+            and all(selects_node(terms, node.item) for terms in self._terms)
+            and all(tolerates(self.item, taint) for taint in node.taints)
+        )
+
+
+class Node(NodeUsage):
+    def __init__(self, item: KubeObject) -> None:
+        self.mark = mark_of(item)
+        #: A run was killed while it emptied the node, so it is planned afresh, as if it were open.
+        self.is_resumed = bool(self.mark and self.mark["state"] == "emptying")
+        if self.is_resumed:
+            taints = [each for each in item["spec"].get("taints", ()) if each["key"] != UNSCHEDULABLE["key"]]
+            item = {**item, "spec": {"taints": taints}}
+        super().__init__(item)
+        self.item, self.labels = item, item["metadata"].get("labels", {})
+        self.zone = self.labels.get(_ZONE, "")
+        self.taints = [each for each in item["spec"].get("taints", ()) if each["effect"] != "PreferNoSchedule"]
+        self.is_closed |= is_unready(item)
+        #: Its pods but for DaemonSet and static ones, and those.
+        self.pods: list[Pod] = []
+        self.fixed: list[Pod] = []
+
+
+class Cluster:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.holds = snapshot, Holds(snapshot)
+        self.nodes = {node.name: node for node in sorted(map(Node, snapshot["Node"]), key=lambda node: node.name)}
+        #: The pods that have no node, or one that the snapshot lacks.
+        self.homeless: list[Pod] = []
+        for pod in sorted((Pod(item, self.holds) for item in snapshot["Pod"] if is_live(item)), key=lambda p: p.name):
+            node, can_move = self.nodes.get(pod.node), is_movable(pod.item)
+            if node:
+                (node.pods if can_move else node.fixed).append(pod)
+                (node.movable if can_move else node.pinned).update(pod.requests)
+            elif can_move and not pod.item["spec"].get("schedulingGates"):
+                self.homeless.append(pod)
+        self.workers = [node for node in self.nodes.values() if not node.is_control_plane]
+        #: Those that have a node.
+        self.pods = [pod for node in self.nodes.values() for pod in node.pods]
+
+    @property
+    def pools(self) -> list[list[Node]]:
+        """The workers, by their taints."""
+        found: dict[object, list[Node]] = {}
+        for node in self.workers:
+            found.setdefault(node.pool, []).append(node)
+        return list(found.values())

@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: Empty the nodes that a cluster can do without
+dependencies: []

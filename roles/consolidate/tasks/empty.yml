@@ -1,0 +1,5 @@
+---
+- name: Empty one node
+  stowage.kubeadm._consolidate:
+    step: empty
+    node: "{{ __consolidate_node }}"

@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: Preview what packing saves
+dependencies: []
