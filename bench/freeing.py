@@ -45,7 +45,7 @@ def consolidate(items: Sequence[Any]) -> dict[str, int]:
     freed = in_use - len(plan.kept)
     return {
         "In use": in_use,
-        "Bound": in_use - fewest([*cluster.workers]),
+        "Bound": in_use - fewest(cluster.workers),
         "Freed": freed,
         "Evictions": len(plan.moves),
         # Whatever fits where, that many nodes have no fewer pods. It is tight only on equal nodes.
@@ -60,7 +60,7 @@ def _report(title: str, trials: Iterable[Mapping[str, int]]) -> str:
     for trial in trials:
         print(title, trial, file=sys.stderr)
         rows.append(trial)
-    cells = [[seed, *row.values()] for seed, row in enumerate(rows, 1)]
+    cells: list[list[object]] = [[seed, *row.values()] for seed, row in enumerate(rows, 1)]
     cells.append(["Median", *(f"{median(row[name] for row in rows):g}" for name in rows[0])])
     return "\n".join([title, *table(["Seed", *rows[0]], cells), ""])
 

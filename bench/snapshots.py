@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.snapshot import Snapshot, copy_of
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.snapshot import KINDS, Snapshot, copy_of
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import DEFAULT_VERSION
 
 from .cluster import HOSTNAME
@@ -57,7 +57,7 @@ def app(
 
 def snapshot(items: Iterable[Any]) -> Snapshot:
     found: Snapshot = {"Node": [], "Pod": []}
-    for item in items:
+    for item in (item for item in items if item["kind"] in KINDS):
         found.setdefault(item["kind"], []).append(copy_of(item["kind"], item))
     return found
 

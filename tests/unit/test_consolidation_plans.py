@@ -174,7 +174,7 @@ def test_spare_nodes_stay(spare, freed):
 
 def test_the_headroom_is_the_largest_node_and_each_set_of_taints_has_its_own():
     taint, own = [{"key": "gpu", "effect": "NoSchedule"}], {"tolerations": [{"key": "gpu", "operator": "Exists"}]}
-    items = [node("big", 64000, 262144), *map(node, NAMES), *app("web", NAMES, 4000)]
+    items = [node("big", 64000, 262144), *map(node, NAMES), *app("web", NAMES, 3500), *app("lone", ["big"])]
     items += [*(node(name, 96000, taints=taint) for name in "xyz"), *app("train", list("xyz"), **own)]
     kept = plan_of(items, spare_nodes=1).kept
     assert sum(name in kept for name in "xyz") == 2

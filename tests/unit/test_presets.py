@@ -83,6 +83,7 @@ def test_resources_count_beside_cpu_and_memory(preset, resources):
         {"name": "cpu", "weight": 1},
         {"name": "memory", "weight": 1},
         {"name": "nvidia.com/gpu", "weight": 5},
+        *([{"name": "amd.com/gpu", "weight": 10}] if preset == "pack-gpu" else []),
     ]
 
 
@@ -154,7 +155,7 @@ def test_disabling_everything_disables_the_presets_scorers_too(point):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"preset": "binpack"}, "Choose one of most-allocated, pack, pack-resilient, stock"),
+        ({"preset": "binpack"}, "Choose one of most-allocated, pack, pack-gpu, pack-resilient, stock"),
         ({"preset": ["pack"]}, "is not a preset"),
         ({"preset": None, "resources": {"cpu": 1}}, "resources needs a preset"),
         ({"resources": "cpu"}, "resources must be a list"),

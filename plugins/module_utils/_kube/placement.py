@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter, defaultdict
-from typing import Iterable, TypedDict
+from typing import Iterable, Sequence, TypedDict
 
 from .objects import CONTROL_PLANE_LABEL, KubeObject, controller, is_movable
 from .quantities import amounts, pod_requests
@@ -132,7 +132,7 @@ def summarize(nodes: Iterable[KubeObject], pods: Iterable[KubeObject]) -> Placem
     }
 
 
-def fewest(pool: list[NodeUsage]) -> int:
+def fewest(pool: Sequence[NodeUsage]) -> int:
     """A lower bound for nodes with the same taints: it takes the roomiest first, and lets a pod split between nodes."""
     demand: Counter[str] = Counter()
     for node in pool:

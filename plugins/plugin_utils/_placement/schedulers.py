@@ -54,4 +54,5 @@ def stand_in(real: Version, version: Version, config: SchedulerConfig, assumed: 
             warnings.append(f"The profile {name_of(profile)} cannot be rehearsed, so its pods stay. {errors[0]}")
         else:
             profiles[name_of(profile)] = profile
-    return Schedulers(version, profiles, int(config.get("percentageOfNodesToScore") or 0), tuple(warnings))
+    percentage = config.get("percentageOfNodesToScore")
+    return Schedulers(version, profiles, percentage if isinstance(percentage, int) else 0, tuple(warnings))

@@ -84,7 +84,8 @@ class _Json:
         self._at += 1
 
     def value(self) -> object:
-        self.peek()
+        if not self.peek():
+            raise StowageError(CUT_SHORT)
         while True:
             try:
                 value, end = self._decode(self._text, self._at)
