@@ -90,11 +90,23 @@ def test_a_pod_is_rehearsed_with_its_own_profile_and_one_that_cannot_be_stays():
     assert "The profile custom cannot be rehearsed" in schedulers.warnings[0]
 
 
+@pytest.mark.parametrize(("policy", "freed"), [("PreemptLowerPriority", []), ("Never", ["a1"])])
+def test_a_pod_stays_if_its_replacement_would_preempt_while_it_stops(policy, freed):
+    """Its zone is closed to its replacement until it is gone, and a pod with no owner fills the other zone."""
+    term = {"topologyKey": ZONE, "labelSelector": {"matchLabels": {"app": "vip"}}}
+    rules = {"affinity": {"podAntiAffinity": {REQUIRED: [term]}}, "priority": 1000, "preemptionPolicy": policy}
+    items = [node(name, labels={ZONE: name[0]}) for name in ("a1", "a2", "b1")]
+    items += [*app("vip", ["a1"], **rules), *app("pin", ["a2"], resourceClaims=[{}]), *app("low", ["b1"], 8000)]
+    plan = plan_of(items, may_move=("single-replica",))
+    assert [name for name in plan.freed if name == "a1"] == freed
+    assert freed or "preempt" in plan.kept["a1"][0].reason
+
+
 def test_large_pods_move_first_when_node_by_node_would_strand_them():
     """Spread over both nodes that stay, the first node's small pods would leave room for no medium one."""
     items = [*(node(name) for name in ("a", "b", "x", "y")), *app("pin", ["x", "y"], 1000, resourceClaims=[{}])]
     items += [*app("large", ["a"], 4500), *app("small", ["a"] * 3, 1000), *app("medium", ["b"], 4400)]
-    plan = plan_of([*items, *app("other", ["b"], 2000)], may_move=("single-replica",))
+    plan = plan_of([*items, *app("other", ["b"], 1500)], may_move=("single-replica",))
     assert plan.freed == ["a", "b"]
     assert [move.pod.removeprefix("default/") for move in plan.moves[:3]] == ["large-0", "medium-0", "other-0"]
 

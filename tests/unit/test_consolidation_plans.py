@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.cordon import CONSOLIDATED, mark_of
-from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement.cautions import about_requests
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement.cautions import about_moves, about_requests
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement.cluster import Cluster
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement.consolidation import Options, Planner
 from fakes.rehearsal import FakeRehearsal
@@ -75,6 +75,17 @@ class Case:
     def annotated(self, what, key, value):
         getattr(self, what)["metadata"]["annotations"] = {key: value}
 
+    def degraded(self):
+        self.owned_by("StatefulSet", replicas=3)
+
+    def has_idle_volume(self, *values, key="kubernetes.io/hostname"):
+        term = {"matchExpressions": [{"key": key, "operator": "In", "values": list(values)}]}
+        self.claims(csi={"driver": "lvm"}, nodeAffinity={"required": {"nodeSelectorTerms": [term]}})
+        self.pod["spec"]["volumes"] = []
+
+    def stopping(self):
+        self.pod["metadata"]["deletionTimestamp"] = "2026"
+
     def outdated(self):
         self.owned_by("StatefulSet")
         self.owner["status"], self.pod["metadata"]["labels"]["controller-revision-hash"] = {"updateRevision": "2"}, "1"
@@ -90,6 +101,13 @@ AUTOSCALER, MARK = "cluster-autoscaler.kubernetes.io", "Another tool's mark"
         (lambda c: c.owner["metadata"].update(name="another"), "A pod with no owner"),
         (lambda c: c.pod["metadata"]["ownerReferences"][0].update(kind="Kafka"), "An unknown kind of owner"),
         (lambda c: c.owned_by("Job", backoffLimit=0), "A Job"),
+        (lambda c: c.owned_by("Job", backoffLimitPerIndex=0), "A Job"),
+        (lambda c: c.owned_by("Job", podFailurePolicy={"rules": [{"action": "FailJob"}]}), "A Job"),
+        (lambda c: c.degraded(), "A StatefulSet that lacks a member"),
+        (lambda c: c.has_idle_volume("a"), "A local volume"),
+        (lambda c: c.stopping(), "A pod that is stopping"),
+        (lambda c: c.sibling["status"].update(conditions=[{"type": "PodScheduled"}]), "A last Ready replica"),
+        (lambda c: c.sibling.update(status={"phase": "Pending"}), "A last Ready replica"),
         (lambda c: c.outdated(), "An unfinished update"),
         (lambda c: c.mounts(hostPath={"path": "/data"}), "A hostPath"),
         (lambda c: c.claims(local={"path": "/data"}), "A local volume"),
@@ -147,6 +165,9 @@ def test_these_hold_a_node_unless_they_are_named(change, choice):
         lambda c: c.mounts(emptyDir={"medium": "Memory"}),
         lambda c: c.claims(csi={"driver": "disk"}),
         lambda c: c.claims("ReadWriteMany", is_shared=True),
+        lambda c: c.has_idle_volume("a", "cp"),
+        lambda c: (c.has_idle_volume("a"), c.more.pop(0)),
+        lambda c: c.sibling.pop("status"),
         lambda c: c.budgets(1),
         lambda c: c.budgets(0, selector={"matchLabels": {"app": "other"}}),
         lambda c: c.annotated("pod", f"{AUTOSCALER}/safe-to-evict", "true"),
@@ -181,6 +202,19 @@ def test_the_headroom_is_the_largest_node_and_each_set_of_taints_has_its_own():
     assert sum(name in kept for name in NAMES) == 2
 
 
+def test_pods_that_only_some_nodes_suit_keep_headroom_among_those():
+    fast = [node(name, labels={"disk": "ssd"}) for name in ("s1", "s2", "s3")]
+    items = [*fast, *map(node, NAMES), *app("db", ["s1", "s2", "s3"], nodeSelector={"disk": "ssd"})]
+    plan = plan_of([*items, *app("web", NAMES * 2, 100)], spare_nodes=1)
+    assert [name[0] for name in plan.kept] == ["s", "s"]
+
+
+def test_a_plan_that_puts_an_app_on_one_node_says_so():
+    cluster = Cluster(snapshot(FOUR))
+    assert ["default/web" in each for each in about_moves(cluster, plan_of(FOUR).moves)] == [True]
+    assert list(about_moves(cluster, plan_of(FOUR, spare_nodes=1).moves)) == []
+
+
 def test_nodes_that_were_freed_count_towards_the_limit():
     assert len(plan_of(FOUR, max_nodes=1).emptying) == 1
     plan = plan_of([*FOUR, marked("w5")], max_nodes=1)
@@ -198,6 +232,7 @@ def test_an_approved_plan_that_was_begun_is_finished_and_not_widened():
     items = [*FOUR, marked("w5", "emptying"), *app("more", ["w5", "w5"], 10)]
     plan = plan_of(items, approved_digest="old")
     assert (plan.emptying, plan.digest) == (["w5"], "sha256:old")
+    assert "Not in the earlier plan" in [holds[0].cause for holds in plan.kept.values()]
 
 
 def test_a_half_emptied_node_that_is_now_held_is_reopened():

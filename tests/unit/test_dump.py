@@ -243,7 +243,7 @@ REFUSED = [
     (as_json({"kind": "List", "items": SECRET}), "items is not a list"),
     (as_yaml(listed(*NODES)).partition("kind: List")[0] + as_yaml(listed(*PODS)), "cut short"),
     ('{"a":' * 100_000, "nested"),
-    ("a: " + "[" * 100_000, "nested"),
+    ("a: " + "[" * 995 + "]" * 995, "nested"),
     (BOMB, "aliases expand"),
     (f"a: &{SECRET} [*{SECRET}]", "alias in line 1"),
 ]

@@ -23,6 +23,8 @@ def no_lab(monkeypatch):
 
 class Freeing(Cluster):
     playbook = "consolidate"
+    #: How many planned nodes change before they are cordoned, and how many pods fail once one has moved.
+    changing = failing = 0
 
     def __init__(self, seed=""):
         super().__init__(seed)
@@ -33,15 +35,20 @@ class Freeing(Cluster):
         nodes = {name: node(name, unschedulable=name in self.marks) for name in WORKERS}
         for name, mark in self.marks.items():
             nodes[name]["metadata"]["annotations"] = {CONSOLIDATED: json.dumps(mark)}
-        return snapshot([*nodes.values(), *app("web", self.homes, 900)])
+        owner, *pods = app("web", self.homes, 900)
+        for pod in pods[: self.failing if self.moved else 0]:
+            pod["status"] = {"conditions": [{"type": "Ready", "status": "False"}]}
+        return snapshot([*nodes.values(), owner, *pods])
 
     def consolidation_cordoned(self, host):
         return {name: {"mark": mark, "is_draining": False} for name, mark in self.marks.items()}
 
     def consolidation_cordon(self, host, me, terms, reopen):
-        self.consolidation_release(host, me, reopen)
-        self.marks |= dict.fromkeys(terms["planned"], terms["mark"])
-        return {"mark": terms["mark"], "changed": {}}
+        reopened = self.consolidation_release(host, me, reopen)
+        changed = {name: [("A new pod", "It has a new pod.", "Run again.")] for name in terms["planned"]}
+        changed = dict(list(changed.items())[: self.changing])
+        self.marks |= dict.fromkeys(terms["planned"].keys() - changed.keys(), terms["mark"])
+        return {"mark": terms["mark"], "changed": changed, "reopened": reopened}
 
     def consolidation_resume(self, host, me, mark, seconds):
         assert mark["awaited"]
@@ -117,6 +124,20 @@ def test_a_run_that_cannot_uncordon_says_so():
     report = Run(cluster, dict.fromkeys(range(first, first + 4), FAILS)).report
     assert "may still be cordoned" in report["state"] and len(cluster.marks) == 2
     assert report["consolidation"]["freed"] == []
+
+
+def test_a_node_that_changed_before_its_cordon_is_freed_by_the_next_run():
+    cluster = Freeing()
+    cluster.end_run, cluster.changing = lambda run: Cluster.end_run(cluster, run), 1
+    assert len(Run(cluster).report["consolidation"]["freed"]) == 1
+    cluster.changing = 0
+    assert len(Run(cluster).report["consolidation"]["freed"]) == 2
+
+
+def test_an_app_that_ends_with_fewer_ready_pods_fails_the_run():
+    cluster = Freeing()
+    cluster.failing = 1
+    assert "The ReplicaSet default/web has 7 Ready pods, and had 8" in Run(cluster).errors
 
 
 def test_release_gives_back_what_was_freed_and_moves_nothing():

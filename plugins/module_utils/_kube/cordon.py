@@ -8,6 +8,7 @@ from typing import Literal, TypedDict, cast
 from .._base.errors import StowageError
 from .._base.files import FORMAT_VERSION
 from .api import NODES, Api, ApiError
+from .drain import DRAINING
 from .objects import KubeObject, annotation
 
 CONSOLIDATED = "stowage.kubeadm/consolidated"
@@ -64,6 +65,8 @@ def set_mark(api: Api, name: str, mark: Mark | None, may_cordon: bool = False) -
     while node := api.get(f"{NODES}/{name}"):
         is_open = not node["spec"].get("unschedulable")
         if not (mark_of(node) or (is_open and may_cordon)):
+            return False
+        if not mark and DRAINING in node["metadata"]["annotations"]:  # An upgrade or a removal needs the cordon.
             return False
         text = json.dumps({**mark, "format_version": FORMAT_VERSION}) if mark else None
         metadata = {"annotations": {CONSOLIDATED: text}, "resourceVersion": node["metadata"]["resourceVersion"]}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from typing import Collection, Iterator, NamedTuple
 
-from .objects import KubeObject, condition, controller, pod_name
+from .objects import KubeObject, controller, is_ready, pod_name
 from .selectors import matches, tolerates
 from .snapshot import KEEP_MARKS, Snapshot
 
@@ -44,14 +44,19 @@ def is_live(pod: KubeObject) -> bool:
 
 
 def is_unready(item: KubeObject) -> bool:
-    """Whether a pod or a node says so. A file may have been stripped of conditions."""
-    return condition(item, "Ready").get("status", "True") != "True"
+    """Of a pod or a node. One with no conditions at all counts as Ready: a file may have been stripped of them."""
+    status = item.get("status", {})
+    return not is_ready(item) if status.get("conditions") else status.get("phase") == "Pending"
 
 
 def marks(item: KubeObject, name: str) -> Iterator[Hold]:
     for mark in KEEP_MARKS:
         if mark in item["metadata"].get("annotations", {}):
             yield Hold("Another tool's mark", f"{name} is marked with {mark}.", "Remove that annotation.")
+
+
+def local_volume(reason: str) -> Hold:
+    return Hold("A local volume", reason, "Move its data to storage that other nodes can reach.")
 
 
 def claim_names(pod: KubeObject) -> list[str]:
@@ -73,7 +78,8 @@ class Holds:
             self._budgets[budget["metadata"]["namespace"]].append(budget)
         pods = list(filter(is_live, snapshot["Pod"]))
         self._replicas = Counter(map(owner_key, pods))
-        self._ready = Counter(owner_key(pod) for pod in pods if pod["spec"].get("nodeName") and not is_unready(pod))
+        #: By owner, how many of its pods are Ready.
+        self.ready = Counter(owner_key(pod) for pod in pods if pod["spec"].get("nodeName") and not is_unready(pod))
         self._users = Counter((pod["metadata"]["namespace"], claim) for pod in pods for claim in claim_names(pod))
 
     def owner(self, pod: KubeObject) -> KubeObject | None:
@@ -121,7 +127,10 @@ class Holds:
             reason = f"{name} belongs to a Job, and would lose its work."
             yield from self._unless_named("job", "A Job", reason, "Let it finish, or")
             retries = owner["spec"].get("backoffLimit", 6) - owner["status"].get("failed", 0) if owner else None
-            if "job" in self._may_move and retries is not None and retries < self._replicas[key]:
+            if "job" in self._may_move and owner and {"backoffLimitPerIndex", "podFailurePolicy"} & {*owner["spec"]}:
+                reason = f"{name} belongs to a Job with its own rules of failure, which an eviction could meet."
+                yield Hold("A Job", reason, "Let it finish.")
+            elif "job" in self._may_move and retries is not None and retries < self._replicas[key]:
                 reason = f"{name} belongs to a Job that evictions could take past its backoffLimit."
                 yield Hold("A Job", reason, "Let it finish, or raise its backoffLimit.")
 
@@ -133,13 +142,18 @@ class Holds:
             reason = f"{name} is not Ready, so its replacement might never be."
             yield Hold("A pod that is not Ready", reason, "Fix the pod, or delete it.", may_pass=True)
             return
-        if key[0] == "Job" or self._ready[key] > 1:
+        wanted = owner["spec"].get("replicas", self._replicas[key]) if owner else self._replicas[key]
+        if key[0] == "StatefulSet" and self.ready[key] < wanted:
+            reason = f"{name} belongs to a StatefulSet with {self.ready[key]} of its {wanted} members Ready."
+            yield Hold("A StatefulSet that lacks a member", reason, "Make them all Ready.", may_pass=True)
+            return
+        if key[0] == "Job" or self.ready[key] > 1:
             return
         spec, app = pod["spec"], " ".join(controller(pod))
         if spec.get("priority", 0) >= _SYSTEM_CRITICAL or spec.get("priorityClassName", "").startswith("system-"):
             reason = f"{name} is system-critical, and has no other Ready replica."
             yield Hold("A system-critical pod", reason, "Give it a second replica.", may_pass=True)
-        elif (owner["spec"].get("replicas", self._replicas[key]) if owner else self._replicas[key]) > 1:
+        elif wanted > 1:
             reason = f"{name} is the last Ready replica of the {app}."
             yield Hold("A last Ready replica", reason, "Make another replica Ready.", may_pass=True)
         else:
@@ -165,7 +179,7 @@ class Holds:
                 yield Hold("An unknown volume", reason, remedy)
             elif {"local", "hostPath"} & volume["spec"].keys():
                 reason = f"{name} uses the local volume {volume['metadata']['name']}."
-                yield Hold("A local volume", reason, "Move its data to storage that other nodes can reach.")
+                yield local_volume(reason)
             elif is_shared and _MANY.isdisjoint(found["spec"].get("accessModes", ())):
                 reason = f"{name} shares the claim {claim} with another pod, and only one node can mount it."
                 yield Hold("A shared volume", reason, "Move those pods together, by hand.")

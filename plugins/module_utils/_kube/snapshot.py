@@ -55,7 +55,7 @@ _METADATA = {
     "ownerReferences": [{"kind!": str, "name!": str, "uid": str, "controller": bool}],
 }
 _POD_SPEC = {
-    **dict.fromkeys(("nodeName", "schedulerName", "priorityClassName"), str),
+    **dict.fromkeys(("nodeName", "schedulerName", "priorityClassName", "preemptionPolicy"), str),
     "priority": int,
     "containers!": _CONTAINERS,
     "initContainers": _CONTAINERS,
@@ -89,7 +89,7 @@ _POD_SPEC = {
     "resourceClaims": [{}],
     "schedulingGates": [{}],
 }
-_OWNER_SPEC = {"replicas": int, "selector": _SELECTOR, "template": {"spec": {"nodeName": str}}}
+_OWNER_SPEC = {"replicas": int, "minReadySeconds": int, "selector": _SELECTOR, "template": {"spec": {"nodeName": str}}}
 
 
 class Kind(NamedTuple):
@@ -134,7 +134,12 @@ KINDS = {
     "ReplicationController": Kind(_CORE, "replicationcontrollers", {**_OWNER_SPEC, "selector": _TEXTS}),
     "ReplicaSet": Kind(_APPS, "replicasets", _OWNER_SPEC),
     "StatefulSet": Kind(_APPS, "statefulsets", _OWNER_SPEC, {"updateRevision": str}),
-    "Job": Kind("/apis/batch/v1", "jobs", {**_OWNER_SPEC, "backoffLimit": int}, {"failed": int}),
+    "Job": Kind(
+        "/apis/batch/v1",
+        "jobs",
+        {**_OWNER_SPEC, "backoffLimit": int, "backoffLimitPerIndex": int, "podFailurePolicy": {}},
+        {"failed": int},
+    ),
     "PodDisruptionBudget": Kind(
         "/apis/policy/v1", "poddisruptionbudgets", {"selector": _SELECTOR}, {"disruptionsAllowed": int}
     ),

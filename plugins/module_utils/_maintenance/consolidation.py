@@ -31,6 +31,7 @@ class Begun(TypedDict):
     mark: Mark
     #: The nodes that are no longer as they were rehearsed, with what holds each. They are not cordoned.
     changed: dict[str, list[Hold]]
+    reopened: list[str]
 
 
 class GivenBack(TypedDict):
@@ -72,15 +73,14 @@ def cordon(me: Holder, terms: Terms, reopen: list[str]) -> Begun:
     mark: Mark = {**terms["mark"], "since": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(api.now()))}
     gone = Hold("Cordoned by somebody else", "Somebody else has cordoned or removed it.", "Uncordon it, or remove it.")
     with lock.renewed(me):
-        for name in reopen:
-            set_mark(api, name, None)
+        reopened = [name for name in reopen if set_mark(api, name, None)]
         changed = {name: [gone] for name in terms["planned"] if not set_mark(api, name, mark, may_cordon=True)}
         mover = Mover(api, me, terms)
         for name in terms["planned"].keys() - changed.keys():
             if lasting := [hold for hold in mover.holds(name) if not hold.may_pass]:
                 changed[name] = lasting
                 set_mark(api, name, None)
-    return {"mark": mark, "changed": changed}
+    return {"mark": mark, "changed": changed, "reopened": reopened}
 
 
 @writes
@@ -115,7 +115,7 @@ def settle(me: Holder, node: str, state: str) -> None:
 
 @writes
 def give_back(me: Holder, digest: str, watched: list[str]) -> GivenBack:
-    """Uncordon the nodes that are half done, and of those that this plan has freed as many as pods need."""
+    """Uncordon the nodes that are half done, and as many freed ones as pods need: this plan's first."""
     api = Api(patience=PATIENCE)
     lock.confirm(api, me)
     with lock.renewed(me):
@@ -124,15 +124,15 @@ def give_back(me: Holder, digest: str, watched: list[str]) -> GivenBack:
         freed = [name for name, mark in ours.items() if mark["state"] == "freed" and mark["digest"] == digest]
         since = min((ours[name]["since"] for name in [*opened, *freed]), default="9")
         # A lost node's pods are replaced only after minutes, when this run is over, so they get all the room.
-        is_lost = bool(lost(by_name(api.items(NODES)), watched))
+        if lost(by_name(api.items(NODES)), watched):
+            opened += [name for name in freed if set_mark(api, name, None)]
+        earlier = [name for name, mark in ours.items() if mark["state"] == "freed" and name not in freed]
+        untried = [name for name in [*freed, *earlier] if name not in opened]
         tried: list[str] = []
-        while freed and (is_lost or not poll(lambda: not unplaced(api, since), _PLACING_SECONDS, 0.5)):
-            batch, freed = freed[: len(tried) + 1], freed[len(tried) + 1 :]
+        while not poll(lambda: not unplaced(api, since), _PLACING_SECONDS, 0.5) and untried:
+            batch, untried = untried[: len(tried) + 1], untried[len(tried) + 1 :]
             tried += [name for name in batch if set_mark(api, name, None)]
-        poll(lambda: not unplaced(api, since), _PLACING_SECONDS, 0.5)
-        for name in tried:
-            if is_lost or not _free_again(api, name, ours[name]):
-                opened.append(name)
+        opened += [name for name in tried if not _free_again(api, name, ours[name])]
         still = [name for name, each in _cordons(api).items() if each["mark"]["state"] == "freed"]
         return {"uncordoned": sorted(opened), "freed": still, "pending": sorted(unplaced(api, since))}
 

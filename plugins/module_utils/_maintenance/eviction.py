@@ -33,10 +33,10 @@ class Terms(TypedDict):
     seconds: int
 
 
-def unplaced(api: Api, since: str) -> dict[str, str]:
-    """The pods made since then for which the scheduler has found no node, each with its reason."""
+def unplaced(api: Api, since: str) -> dict[str, KubeObject]:
+    """The pods made since then for which the scheduler has found no node."""
     return {
-        pod_name(pod): condition(pod, "PodScheduled").get("message", "").partition(". ")[0].rstrip(".")
+        pod_name(pod): pod
         for pod in api.items("/api/v1/pods", fieldSelector=f"spec.nodeName=,{UNFINISHED}")
         if pod["metadata"]["creationTimestamp"] >= since
         and is_live(pod)
@@ -113,9 +113,12 @@ class Mover:
                 raise StowageError(f"somebody else has lifted or replaced the cordon of {name}.")
         waiting = unplaced(self._api, self._terms["mark"]["since"])
         self._pending_since = {name: self._pending_since.get(name, now) for name in waiting}
-        for name, since in self._pending_since.items():
-            if now - since > _PENDING_SECONDS:
-                raise StowageError(f"{name} stayed Pending: {waiting[name]}.")
+        for name, pod in waiting.items():
+            if nominated := pod["status"].get("nominatedNodeName"):
+                raise StowageError(f"{name} is preempting pods on {nominated}. `kubectl get events -A` names them.")
+            if now - self._pending_since[name] > _PENDING_SECONDS:
+                reason = condition(pod, "PodScheduled").get("message", "").partition(". ")[0].rstrip(".")
+                raise StowageError(f"{name} stayed Pending: {reason}.")
         return f"{next(iter(waiting))} has no node." if waiting else ""
 
     def holds(self, node: str, only: str | None = None) -> list[Hold]:
@@ -203,10 +206,20 @@ class Mover:
                     return f"{name} has no Ready replacement: {others[0] if others else 'its owner has made none'}."
             return ""
 
+        steady = sum(owner["spec"].get("minReadySeconds", 0) for owner in _one(api, *key))
+        whole_since = 0.0
+
+        def unsteady() -> str:
+            nonlocal whole_since
+            found, now = complaint(), time.monotonic()
+            whole_since = 0.0 if found else whole_since or now
+            is_early = now - whole_since < steady
+            return found or (f"the replacement of {name} has not stayed Ready for {steady} s." if is_early else "")
+
         pod = old()
         if not pod or "deletionTimestamp" in pod["metadata"]:  # Or else a run was killed before it could evict it.
             grace = pod["spec"].get("terminationGracePeriodSeconds", 0) if pod else 0
-            wait_until_no(complaint, self._terms["seconds"] + grace, 0.5)
+            wait_until_no(unsteady, self._terms["seconds"] + grace + steady, 0.5)
 
     def finish(self, node: str) -> None:
         def complaint() -> str:

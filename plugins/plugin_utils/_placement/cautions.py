@@ -9,6 +9,8 @@ from ...module_utils._kube.quantities import amounts, lacks_requests
 from ...module_utils._kube.snapshot import KINDS
 from .._text.names import count, some
 from .cluster import Cluster
+from .replay import apps_of
+from .trial import Move
 
 _OVERCOMMITTED = 1.5
 
@@ -36,6 +38,17 @@ def about_requests(cluster: Cluster, freed: Collection[str]) -> Iterator[str]:
         )
     if waiting := [pod.name for pod in cluster.homeless if not pod.node]:
         yield f"No room is kept for the {count(len(waiting), 'pod')} with no node today: {some(waiting)}."
+
+
+def about_moves(cluster: Cluster, moves: Sequence[Move]) -> Iterator[str]:
+    targets = {move.pod: move.target for move in moves}
+    before = apps_of(cluster, {pod: pod.node for pod in cluster.pods})
+    after = apps_of(cluster, {pod: targets.get(pod.name, pod.node) for pod in cluster.pods})
+    if names := [f"{app[0]}/{app[2]}" for app, nodes in after.items() if len({*nodes}) == 1 < len({*before[app]})]:
+        yield (
+            f"The consolidation would put all the replicas of {count(len(names), 'app')} on one node: {some(names)}. "
+            "Required anti-affinity or a spread constraint keeps replicas apart."
+        )
 
 
 def about_a_file(cluster: Cluster) -> Iterator[str]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import json
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from ...module_utils._kube.cordon import mark_of
-from ...module_utils._kube.holds import UNSCHEDULABLE, Holds, is_live, is_unready
-from ...module_utils._kube.objects import KubeObject, is_movable, pod_name
+from ...module_utils._kube.holds import UNSCHEDULABLE, Holds, claim_names, is_live, is_unready
+from ...module_utils._kube.objects import KubeObject, by_name, is_movable, pod_name
 from ...module_utils._kube.placement import ONE, NodeUsage
 from ...module_utils._kube.quantities import pod_requests
 from ...module_utils._kube.selectors import Selector, matches, selects_node, tolerates
@@ -24,6 +25,7 @@ class Pod:
         spec = item["spec"]
         self.node: str = spec.get("nodeName", "")
         self.scheduler: str = spec.get("schedulerName") or DEFAULT_PROFILE
+        self.priority: int = spec.get("priority", 0)
         self.requests = pod_requests(item) + Counter(pods=ONE)
         affinities = [spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED)]
         affinities += [pv["spec"].get("nodeAffinity", {}).get("required") for *_, pv in holds.claims(item) if pv]
@@ -59,6 +61,8 @@ class Node(NodeUsage):
         #: Its pods but for DaemonSet and static ones, and those.
         self.pods: list[Pod] = []
         self.fixed: list[Pod] = []
+        #: The names of those that would be in `pods`, but are being deleted.
+        self.stopping: list[str] = []
 
 
 class Cluster:
@@ -74,9 +78,32 @@ class Cluster:
                 (node.movable if can_move else node.pinned).update(pod.requests)
             elif can_move and not pod.item["spec"].get("schedulingGates"):
                 self.homeless.append(pod)
+        for item in filter(is_movable, snapshot["Pod"]):
+            is_finished = item["status"].get("phase") in ("Succeeded", "Failed")
+            if not (is_live(item) or is_finished) and (node := self.nodes.get(item["spec"].get("nodeName", ""))):
+                node.stopping.append(pod_name(item))
         self.workers = [node for node in self.nodes.values() if not node.is_control_plane]
         #: Those that have a node.
         self.pods = [pod for node in self.nodes.values() for pod in node.pods]
+
+    def idle_volumes(self) -> Iterator[tuple[Node, str]]:
+        """The claims that no movable pod uses, and whose volume only one node can reach, each with that node."""
+        used = {(pod.item["metadata"]["namespace"], name) for pod in self.pods for name in claim_names(pod.item)}
+        volumes = by_name(self.snapshot.get("PersistentVolume", ()))
+        by_value = defaultdict(list)
+        for node in self.nodes.values():
+            for value in {node.name, *node.labels.values()}:
+                by_value[value].append(node)
+        for claim in self.snapshot.get("PersistentVolumeClaim", ()):
+            volume, metadata = volumes.get(claim["spec"].get("volumeName", "")), claim["metadata"]
+            if volume and (metadata["namespace"], metadata["name"]) not in used:
+                terms = volume["spec"].get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", [])
+                named = {
+                    value for term in terms for part in term.values() for e in part for value in e.get("values", ())
+                }
+                reaching = (n for value in named for n in by_value[value] if selects_node(terms, n.item))
+                if (first := next(reaching, None)) and all(other is first for other in reaching):
+                    yield first, f"{metadata['namespace']}/{metadata['name']}"
 
     @property
     def pools(self) -> list[list[Node]]:

@@ -6,7 +6,7 @@ import dataclasses
 import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from ...module_utils._kube.holds import Hold, Holds, is_unready, marks
+from ...module_utils._kube.holds import Hold, Holds, is_unready, local_volume, marks
 from ...module_utils._kube.objects import is_control_plane
 from .._text.data import fingerprint
 from .._text.names import count
@@ -20,6 +20,14 @@ from .trial import NO_TAKER, Move, Trial
 _SECOND_CHOICES = 5
 _NEEDED = Hold(
     "Needed for the load", "The other nodes that stay have no room for its pods.", "Lower the pods' requests."
+)
+_NOT_PLANNED = Hold(
+    "Not in the earlier plan", "The plan that was approved does not free it.", "Run again without the digest."
+)
+_SETTLED = Hold(
+    "Not in the earlier plan",
+    "The last run's rehearsal kept it, and nothing has changed since.",
+    "The next run after a change to pods, nodes or variables looks at it again.",
 )
 
 
@@ -81,6 +89,7 @@ class Planner:
         self._pools = list(map(Pool, cluster.pools))
         self._pool_of = {node: pool for pool in self._pools for node in pool.room}
         self._holds = Holds(cluster.snapshot, options.may_move)
+        self._idle_claims = dict(cluster.idle_volumes())
         nodes = cluster.nodes.values()
         self._freed_before = [node for node in nodes if node.mark and not node.is_resumed and not node.pods]
         self._kept = {node: holds for node in nodes if node not in self._freed_before if (holds := [*self._of(node)])}
@@ -119,6 +128,10 @@ class Planner:
             reason = f"It has the taints {', '.join(taint['key'] for taint in node.taints)}."
             yield Hold("Not Ready", reason, "Repair it, or take it out with remove_node.")
         yield from marks(node.item, "It")
+        if claim := self._idle_claims.get(node):
+            yield local_volume(f"No other node can reach the volume of the claim {claim}.")
+        for name in node.stopping:
+            yield Hold("A pod that is stopping", f"{name} is still stopping.", "Run again once it has gone.")
         pool = self._pool_of[node]
         for pod in node.pods:
             yield from self._holds.of(pod.item)
@@ -137,6 +150,9 @@ class Planner:
         is_settled = any(mark.get("settled") == self.state for mark in ours)
         only = {n for n in self._cluster.workers if n.is_resumed and n.mark and n.mark["digest"] == begun}
         freed, moves = self._search(rehearsal, only if begun or is_settled else None)
+        if begun or is_settled:
+            others = [node for node in self._choose(None) if node not in only]
+            self._kept |= {node: [_NOT_PLANNED if begun else _SETTLED] for node in others}
         last = {move.source: at for at, move in enumerate(moves)}
         return Plan(
             digest=begun or _digest_of(freed),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import math
 import operator
 from collections import Counter
@@ -15,6 +16,10 @@ Vector = tuple[int, ...]
 
 def _fits(need: Vector, room: Vector) -> bool:
     return all(map(operator.le, need, room))
+
+
+def _total(vectors: Iterable[Vector]) -> Vector:
+    return tuple(map(sum, zip(*vectors, strict=True)))
 
 
 class _Bins:
@@ -58,6 +63,23 @@ class _Bins:
         return self._room[index] is None
 
 
+class _Corner:
+    """Some of a pool's nodes, which are the only ones that some pods suit. Its headroom is counted in sums."""
+
+    def __init__(self, pool: Pool, nodes: frozenset[Node]) -> None:
+        kinds = {pod.constraints: pod for node in nodes for pod in node.pods}
+        confined = {kind for kind, pod in kinds.items() if pool.suitable(pod) <= nodes}
+        needs = {node: [pool.need[pod] for pod in node.pods if pod.constraints in confined] for node in nodes}
+        self._need = _total(need for each in needs.values() for need in each)
+        self._room = {node: _total([pool.room[node], *needs[node]]) for node in nodes}
+
+    def keeps_headroom(self, gone: Collection[Node], node: Node, spare: int) -> bool:
+        if not spare:
+            return True
+        rooms = [room for other, room in self._room.items() if other is not node and other not in gone]
+        return all(need <= sum(sorted(room[at] for room in rooms)[:-spare]) for at, need in enumerate(self._need))
+
+
 class Pool:
     """Workers with the same taints. Pods are planned to stay among them."""
 
@@ -90,6 +112,18 @@ class Pool:
             self._suitable[pod.constraints] = set(filter(pod.suits, self.nodes))
         return self._suitable[pod.constraints]
 
+    @functools.cached_property
+    def _corners(self) -> dict[Node, list[_Corner]]:
+        parts = {
+            frozenset(self.suitable(pod)) for pod in {p.constraints: p for n in self.nodes for p in n.pods}.values()
+        }
+        found: dict[Node, list[_Corner]] = {node: [] for node in self.nodes}
+        for part in parts - {frozenset(self.nodes)}:
+            corner = _Corner(self, part)
+            for node in part:
+                found[node].append(corner)
+        return found
+
     def choose(self, candidates: Collection[Node], limit: int | None, spare: int) -> list[Node]:
         """As many as can go, with the fewest evictions. Those at the end are the first to be given up."""
 
@@ -101,7 +135,11 @@ class Pool:
 
             order = sorted(candidates, key=rank)
             bins = _Bins(self, [*(node for node in self.nodes if node not in candidates), *reversed(order)])
-            freed = [node for node in order if bins.free(node)][:limit]
+            gone: dict[Node, None] = {}
+            for node in order:
+                if all(each.keeps_headroom(gone, node, spare) for each in self._corners[node]) and bins.free(node):
+                    gone[node] = None
+            freed = [*gone][:limit]
             if self.has_headroom(freed, spare):
                 return freed
             failing = bisect.bisect_left(range(len(freed)), True, key=lambda n: not self.has_headroom(freed[:n], spare))

@@ -9,7 +9,7 @@ from ...module_utils._kube.placement import ONE, fewest
 from .._profiles.presets import GPUS
 from .._profiles.validate.schema import Profile
 from .._text.names import count, some
-from .cautions import about_requests
+from .cautions import about_moves, about_requests
 from .cluster import Cluster
 from .consolidation import Options, Plan, Planner
 from .findings import Amounts, Findings, NodeOutlook
@@ -63,6 +63,7 @@ def preview(
             say(f"Replaying {count(len(replayer.pods), 'pod')}: {name}")
             results.append(replayer.result(name, profile))
     warnings = [*warnings, *schedulers.warnings, *about_requests(cluster, plan.freed)]
+    warnings += about_moves(cluster, plan.moves)
     if others := sorted({pod.scheduler for pod in cluster.pods} - schedulers.profiles.keys()):
         warnings.append(f"Pods that name {some(others)} stay where they are in every replay.")
     today = counts(cluster, {pod: pod.node for pod in cluster.pods} | dict.fromkeys(cluster.homeless, ""))

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 
 from ...module_utils._base.errors import StowageError
 from ...module_utils._kube.api import NODES, ApiError
+from ...module_utils._kube.holds import owner_key
 from ...module_utils._kube.objects import KubeObject, condition
 from ...module_utils._kube.snapshot import KINDS
 from .._profiles.validate.schema import Profile
@@ -108,7 +109,27 @@ class Rehearsal:
 
     def move(self, pod: Pod) -> Verdict:
         """Replace a pod, as after an eviction. If no node takes it, it is gone."""
-        self._remove(pod)
+        if not self._may_preempt(pod):
+            self._remove(pod)
+            return self._replace(pod)
+        # Its replacement would not wait for it to stop, so that must find a node while it still takes its place.
+        old = self._placed.pop(pod).path
+        self._lab.api.delete(old, gracePeriodSeconds=3600)
+        verdict = self._replace(pod)
+        self._lab.api.delete(old, gracePeriodSeconds=0)
+        self._settle()
+        return verdict if verdict.node else Verdict("", f"{verdict.reason}, so its replacement might preempt others")
+
+    @functools.cached_property
+    def _lowest_priority(self) -> int:
+        return min(pod.priority for node in self._cluster.nodes.values() for pod in (*node.pods, *node.fixed))
+
+    def _may_preempt(self, pod: Pod) -> bool:
+        """While it stops. A StatefulSet makes no replacement until then."""
+        is_polite = pod.item["spec"].get("preemptionPolicy") == "Never" or owner_key(pod.item)[0] == "StatefulSet"
+        return not is_polite and pod.priority > self._lowest_priority
+
+    def _replace(self, pod: Pod) -> Verdict:
         for is_last in (False, True):  # The first may have been judged before the scheduler saw the old one go.
             made = self._add(pod, self._scheduler_of(pod, None))
             verdict = self._await(made)

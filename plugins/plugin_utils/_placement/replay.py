@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...module_utils._kube.objects import controller
 from .._profiles.validate.schema import Profile
-from .cluster import Cluster, Pod
+from .cluster import Cluster, Node, Pod
 from .findings import Replayed
 from .rehearsal import Rehearsal
 
@@ -21,14 +21,19 @@ class Counts(NamedTuple):
     apps_in_one_zone: int | None
 
 
-def counts(cluster: Cluster, placed: Mapping[Pod, str]) -> Counts:
-    """PLACED has "" for a pod that has no node. An app is two or more placed pods of a controller other than a Job."""
+def apps_of(cluster: Cluster, placed: Mapping[Pod, str]) -> dict[tuple[str, str, str], list[Node]]:
+    """An app is two or more placed pods of a controller other than a Job. By namespace, kind and name, their nodes."""
     apps = defaultdict(list)
     for pod, name in placed.items():
         kind, owner = controller(pod.item)
         if name and kind not in ("", "Job"):
             apps[pod.item["metadata"]["namespace"], kind, owner].append(cluster.nodes[name])
-    replicated = [nodes for nodes in apps.values() if len(nodes) > 1]
+    return {app: nodes for app, nodes in apps.items() if len(nodes) > 1}
+
+
+def counts(cluster: Cluster, placed: Mapping[Pod, str]) -> Counts:
+    """PLACED has "" for a pod that has no node."""
+    replicated = apps_of(cluster, placed).values()
     has_zones = len({node.zone for node in cluster.workers} - {""}) > 1
     return Counts(
         len({node.name for node in cluster.workers} & set(placed.values())),
@@ -61,7 +66,7 @@ class Replayer:
         pods = sorted(self.pods, key=lambda pod: pod.item["metadata"].get("creationTimestamp", ""))
         if seed:
             random.Random(seed).shuffle(pods)
-        pods.sort(key=lambda pod: -pod.item["spec"].get("priority", 0))
+        pods.sort(key=lambda pod: -pod.priority)
         self._rehearsal.arrange(self._staying)
         return self._staying | {pod: verdict.node for pod, verdict in self._rehearsal.place(pods, profile).items()}
 

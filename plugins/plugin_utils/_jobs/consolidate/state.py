@@ -21,6 +21,8 @@ class Consolidation(ControlPlane):
     terms = Value[Terms | None](None)
     #: The digest on the cordons that a failure must undo. Empty until there may be some.
     cordoning = Value("")
+    #: Whether a planned node was left out, because it had changed since the rehearsal.
+    is_partial = Value(False)
     #: The moves that are over, those of them that were evictions, and the nodes that are empty.
     passed = Value(0)
     evicted = Items[Move]()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Collection
 
 from ....module_utils._base.errors import StowageError
 from ....module_utils._kube import snapshot
-from ....module_utils._kube.holds import Hold, is_unready
+from ....module_utils._kube.holds import Hold, is_unready, owner_key
 from ....module_utils._maintenance import consolidation
 from ....module_utils._maintenance.eviction import Terms
-from ..._placement.cautions import about_requests
+from ..._placement.cautions import about_moves, about_requests
 from ..._placement.cluster import Cluster
 from ..._placement.consolidation import Plan, Planner, is_same_digest
 from ..._placement.rehearsal import Rehearsal
@@ -106,7 +107,7 @@ def make_plan(run: Context, state: Consolidation) -> Result:
             "The plan is not the one that was approved in consolidate_plan_digest. Pods or nodes have changed since, "
             "or the scheduler broke a tie another way. Review it again with --check, and without that variable."
         )
-    run.warn(*schedulers.warnings, *about_requests(cluster, plan.freed))
+    run.warn(*schedulers.warnings, *about_requests(cluster, plan.freed), *about_moves(cluster, plan.moves))
     if run.check_mode:
         run.summarize(*summary.would(plan), consolidation=placement.report_field(plan))
         advice = "To run exactly this plan, add -e consolidate_plan_digest=DIGEST."
@@ -145,7 +146,8 @@ def cordon(run: Context, state: Consolidation) -> Result:
     if notes and run.vars["consolidate_plan_digest"] is not None:
         raise StowageError("\n".join([*notes, "That is not the plan that was approved."]))
     run.warn(*notes)
-    state.plan = plan.without(changed)
+    state.plan = dataclasses.replace(plan.without(changed), reopening=begun["reopened"])
+    state.is_partial = bool(changed)
     planned = {name: uids for name, uids in terms["planned"].items() if name not in changed}
     state.terms = terms | {"mark": begun["mark"], "planned": planned}
     return {"changed": True}
@@ -174,6 +176,14 @@ def empty(run: Context, state: Consolidation, node: str) -> Result:
     return {"changed": True}
 
 
+def _check_replicas(before: Cluster, after: Cluster, moved: Collection[str]) -> None:
+    """A replacement may have failed after it first turned Ready."""
+    for key, pod in {owner_key(pod.item): pod for pod in before.pods if pod.uid in moved}.items():
+        owner, had, has = after.holds.owner(pod.item), before.holds.ready[key], after.holds.ready[key]
+        if owner and key[0] != "Job" and has < min(had, owner["spec"].get("replicas", had)):
+            raise StowageError(f"The {key[0]} {key[1]}/{key[2]} has {count(has, 'Ready pod')}, and had {had}.")
+
+
 @job.step()
 def prove(run: Context, state: Consolidation) -> Result:
     """From a new snapshot, and not from what the steps have said."""
@@ -186,10 +196,12 @@ def prove(run: Context, state: Consolidation) -> Result:
         for node in (cluster.nodes[name] for name in plan.emptying if name in cluster.nodes):
             if node.pods or not node.mark:
                 raise StowageError(f"{node.name} was emptied, but is not both empty and cordoned now.")
+        _check_replicas(Cluster(state.snapshot), cluster, {move.uid for move in plan.moves})
         planner = Planner(cluster, state.schedulers, placement.read_options(run))
         if planner.lacks_headroom:
             run.warn("Requests have grown, and the headroom is gone. consolidate_release=true gives the nodes back.")
-        run.on_node(consolidation.settle)(_LOCK.holder(run), plan.emptying[-1], planner.state)
+        if not state.is_partial:
+            run.on_node(consolidation.settle)(_LOCK.holder(run), plan.emptying[-1], planner.state)
     state.cordoning = ""
     run.summarize(*summary.done(plan), consolidation=placement.report_field(plan))
     return {}
