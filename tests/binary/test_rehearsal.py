@@ -105,7 +105,8 @@ def test_a_pod_stays_if_its_replacement_would_preempt_while_it_stops(policy, fre
 def test_large_pods_move_first_when_node_by_node_would_strand_them():
     """Spread over both nodes that stay, the first node's small pods would leave room for no medium one."""
     items = [*(node(name) for name in ("a", "b", "x", "y")), *app("pin", ["x", "y"], 1000, resourceClaims=[{}])]
-    items += [*app("large", ["a"], 4500), *app("small", ["a"] * 3, 1000), *app("medium", ["b"], 4400)]
+    items += [*app("large", ["a"], 4500), *app("medium", ["b"], 4400)]
+    items += [each for number in range(3) for each in app(f"small{number}", ["a"], 1000)]
     plan = plan_of([*items, *app("other", ["b"], 1500)], may_move=("single-replica",))
     assert plan.freed == ["a", "b"]
     assert [move.pod.removeprefix("default/") for move in plan.moves[:3]] == ["large-0", "medium-0", "other-0"]

@@ -134,11 +134,11 @@ class Planner:
             yield Hold("A pod that is stopping", f"{name} is still stopping.", "Run again once it has gone.")
         pool = self._pool_of[node]
         for pod in node.pods:
-            yield from self._holds.of(pod.item)
+            yield from (holds := self._holds.of(pod.item))
             if pod.scheduler not in self._schedulers.profiles:
                 reason = f"{pod.name} names the scheduler {pod.scheduler}, which cannot be rehearsed."
                 yield Hold("Another scheduler", reason, "Move the pod by hand.")
-            elif not node.is_closed and len(pool.nodes) > 1 and pool.suitable(pod) <= {node}:
+            elif not (holds or node.is_closed) and len(pool.nodes) > 1 and pool.suitable(pod) <= {node}:
                 reason = f"{pod.name} can run on no other node with the same taints."
                 yield Hold(NO_TAKER, reason, "Widen its node selector, its affinity or its volume's.")
 
