@@ -89,7 +89,8 @@ def _assert_at_rest(nodes, kube):
         name, conditions = item["metadata"]["name"], item["status"].get("conditions", [])
         assert ("Ready", "True") in [(each["type"], each["status"]) for each in conditions], name
         assert "deletionTimestamp" not in item["metadata"], name
-        assert not any(taint["key"].startswith("node.kubernetes.io/") for taint in item["spec"].get("taints", [])), name
+        passing = {each["key"] for each in item["spec"].get("taints", []) if "node.kubernetes.io/" in each["key"]}
+        assert passing == ({"node.kubernetes.io/unschedulable"} if item["spec"].get("unschedulable") else set()), name
     known = {
         p["metadata"].get("annotations", {}).get("kubernetes.io/config.mirror", p["metadata"]["uid"]) for p in pods
     }

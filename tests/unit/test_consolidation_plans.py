@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.cordon import CONSOLIDATED, mark_of
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.holds import Holds
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement.cautions import about_moves, about_requests
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement.cluster import Cluster
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement.consolidation import Options, Planner
@@ -78,8 +79,17 @@ class Case:
     def degraded(self):
         self.owned_by("StatefulSet", replicas=3)
 
-    def has_idle_volume(self, *values, key="kubernetes.io/hostname"):
-        term = {"matchExpressions": [{"key": key, "operator": "In", "values": list(values)}]}
+    def has_a_failing_third(self):
+        self.owner, *_, third = app("web", ["", "", "cp"])
+        self.more.append(third | {"status": {"conditions": NOT_READY}})
+
+    def has_local_ephemeral_volume(self):
+        self.has_idle_volume("a")
+        self.more[0]["metadata"]["name"] = "web-0-data"
+        self.mounts(ephemeral={})
+
+    def has_idle_volume(self, *values):
+        term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": list(values)}]}
         self.claims(csi={"driver": "lvm"}, nodeAffinity={"required": {"nodeSelectorTerms": [term]}})
         self.pod["spec"]["volumes"] = []
 
@@ -103,8 +113,9 @@ AUTOSCALER, MARK = "cluster-autoscaler.kubernetes.io", "Another tool's mark"
         (lambda c: c.owned_by("Job", backoffLimit=0), "A Job"),
         (lambda c: c.owned_by("Job", backoffLimitPerIndex=0), "A Job"),
         (lambda c: c.owned_by("Job", podFailurePolicy={"rules": [{"action": "FailJob"}]}), "A Job"),
-        (lambda c: c.degraded(), "A StatefulSet that lacks a member"),
-        (lambda c: c.has_idle_volume("a"), "A local volume"),
+        (lambda c: c.degraded(), "An app that lacks a replica"),
+        (lambda c: c.has_a_failing_third(), "An app that lacks a replica"),
+        (lambda c: c.has_idle_volume("a"), "A volume with no pod"),
         (lambda c: c.stopping(), "A pod that is stopping"),
         (lambda c: c.sibling["status"].update(conditions=[{"type": "PodScheduled"}]), "A last Ready replica"),
         (lambda c: c.sibling.update(status={"phase": "Pending"}), "A last Ready replica"),
@@ -151,6 +162,7 @@ def test_these_hold_a_node_whatever_may_move(change, cause):
         (lambda c: c.owned_by("Job"), "job"),
         (lambda c: c.mounts(emptyDir={}), "empty-dir"),
         (lambda c: c.mounts(ephemeral={}), "empty-dir"),
+        (lambda c: c.has_local_ephemeral_volume(), "empty-dir"),
     ],
 )
 def test_these_hold_a_node_unless_they_are_named(change, choice):
@@ -207,6 +219,22 @@ def test_pods_that_only_some_nodes_suit_keep_headroom_among_those():
     items = [*fast, *map(node, NAMES), *app("db", ["s1", "s2", "s3"], nodeSelector={"disk": "ssd"})]
     plan = plan_of([*items, *app("web", NAMES * 2, 100)], spare_nodes=1)
     assert [name[0] for name in plan.kept] == ["s", "s"]
+
+
+def test_a_volume_with_no_pod_keeps_one_of_the_workers_that_reach_it():
+    case, closed = Case(), [{"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}]
+    case.has_idle_volume("w1", "w2", "cp")
+    plan = plan_of([*FOUR, node("cp", taints=closed), *case.more, *app("more", ["w3", "w4"], 10)])
+    assert len({"w1", "w2"} & {*plan.freed}) == 1
+
+
+def test_a_jobs_earlier_evictions_do_not_hold_its_last_pod():
+    case = Case()
+    case.owned_by("Job", backoffLimit=2)
+    case.owner["status"] = {"failed": 1}
+    found = snapshot([case.owner, case.pod, case.sibling])
+    assert Holds(found, ["job"]).of(found["Pod"][0])
+    assert Holds(found, ["job"], is_for_one_eviction=True).of(found["Pod"][0]) == []
 
 
 def test_a_plan_that_puts_an_app_on_one_node_says_so():

@@ -108,6 +108,24 @@ def test_the_digest_of_a_dry_run_holds_through_a_kill_and_after_the_end():
         )
 
 
+def test_the_digest_of_a_plan_that_was_given_up_halfway_is_refused():
+    cluster = Freeing()
+    digest = dry_run(cluster)["consolidation"]["digest"]
+    cluster.end_run = lambda run: Cluster.end_run(cluster, run)
+    stopped = Run(cluster, {Run(Freeing()).index("consolidation.finish") + 1: FAILS}, consolidate_plan_digest=digest)
+    assert len(stopped.report["consolidation"]["freed"]) == 1
+    assert "not the one that was approved" in Run(cluster, consolidate_plan_digest=digest).errors
+
+
+def test_no_pod_moves_if_a_node_that_the_plan_counts_on_cannot_be_uncordoned():
+    cluster = Freeing()
+    cluster.end_run = lambda run: Cluster.end_run(cluster, run)
+    cluster.marks = {name: {"state": "emptying", "digest": "old", "since": "2026"} for name in WORKERS[:3]}
+    cluster.consolidation_release = lambda host, me, nodes: []
+    assert "could not be uncordoned" in Run(cluster).errors
+    assert cluster.moved == []
+
+
 def test_another_plan_than_the_approved_one_is_refused():
     cluster = Freeing()
     digest = dry_run(cluster)["consolidation"]["digest"]

@@ -35,6 +35,8 @@ class _Mark(TypedDict):
 
 
 class Mark(_Mark, total=False):
+    #: How many nodes that plan frees.
+    nodes: int
     awaited: Awaited
     #: A digest of the cluster as the finished run left it.
     settled: str

@@ -55,18 +55,15 @@ def marks(item: KubeObject, name: str) -> Iterator[Hold]:
             yield Hold("Another tool's mark", f"{name} is marked with {mark}.", "Remove that annotation.")
 
 
-def local_volume(reason: str) -> Hold:
-    return Hold("A local volume", reason, "Move its data to storage that other nodes can reach.")
-
-
 def claim_names(pod: KubeObject) -> list[str]:
     volumes = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes", ()))
     return sorted({volume["claimName"] for volume in volumes if volume})
 
 
 class Holds:
-    def __init__(self, snapshot: Snapshot, may_move: Collection[str] = ()) -> None:
-        """MAY_MOVE is consolidate_move."""
+    def __init__(self, snapshot: Snapshot, may_move: Collection[str] = (), is_for_one_eviction: bool = False) -> None:
+        """MAY_MOVE is consolidate_move. A plan must allow for the eviction of all of an owner's pods."""
+        self._is_for_one_eviction = is_for_one_eviction
         self._kinds, self._may_move = snapshot.keys(), may_move
         self._objects = {
             (kind, item["metadata"].get("namespace", ""), item["metadata"]["name"]): item
@@ -127,10 +124,11 @@ class Holds:
             reason = f"{name} belongs to a Job, and would lose its work."
             yield from self._unless_named("job", "A Job", reason, "Let it finish, or")
             retries = owner["spec"].get("backoffLimit", 6) - owner["status"].get("failed", 0) if owner else None
+            evictions = 1 if self._is_for_one_eviction else self._replicas[key]
             if "job" in self._may_move and owner and {"backoffLimitPerIndex", "podFailurePolicy"} & {*owner["spec"]}:
                 reason = f"{name} belongs to a Job with its own rules of failure, which an eviction could meet."
                 yield Hold("A Job", reason, "Let it finish.")
-            elif "job" in self._may_move and retries is not None and retries < self._replicas[key]:
+            elif "job" in self._may_move and retries is not None and retries < evictions:
                 reason = f"{name} belongs to a Job that evictions could take past its backoffLimit."
                 yield Hold("A Job", reason, "Let it finish, or raise its backoffLimit.")
 
@@ -143,14 +141,16 @@ class Holds:
             yield Hold("A pod that is not Ready", reason, "Fix the pod, or delete it.", may_pass=True)
             return
         wanted = owner["spec"].get("replicas", self._replicas[key]) if owner else self._replicas[key]
-        if key[0] == "StatefulSet" and self.ready[key] < wanted:
-            reason = f"{name} belongs to a StatefulSet with {self.ready[key]} of its {wanted} members Ready."
-            yield Hold("A StatefulSet that lacks a member", reason, "Make them all Ready.", may_pass=True)
-            return
-        if key[0] == "Job" or self.ready[key] > 1:
-            return
         spec, app = pod["spec"], " ".join(controller(pod))
-        if spec.get("priority", 0) >= _SYSTEM_CRITICAL or spec.get("priorityClassName", "").startswith("system-"):
+        if key[0] == "Job":
+            return
+        if self.ready[key] > 1:
+            # A file may have only some of a ReplicaSet's pods. A StatefulSet's quorum is not worth that doubt.
+            whole = wanted if key[0] == "StatefulSet" else min(wanted, self._replicas[key])
+            if self.ready[key] < whole:
+                reason = f"{name} belongs to the {app}, which has {self.ready[key]} of its {whole} replicas Ready."
+                yield Hold("An app that lacks a replica", reason, "Make them all Ready.", may_pass=True)
+        elif spec.get("priority", 0) >= _SYSTEM_CRITICAL or spec.get("priorityClassName", "").startswith("system-"):
             reason = f"{name} is system-critical, and has no other Ready replica."
             yield Hold("A system-critical pod", reason, "Give it a second replica.", may_pass=True)
         elif wanted > 1:
@@ -179,7 +179,7 @@ class Holds:
                 yield Hold("An unknown volume", reason, remedy)
             elif {"local", "hostPath"} & volume["spec"].keys():
                 reason = f"{name} uses the local volume {volume['metadata']['name']}."
-                yield local_volume(reason)
+                yield Hold("A local volume", reason, "Move its data to storage that other nodes can reach.")
             elif is_shared and _MANY.isdisjoint(found["spec"].get("accessModes", ())):
                 reason = f"{name} shares the claim {claim} with another pod, and only one node can mount it."
                 yield Hold("A shared volume", reason, "Move those pods together, by hand.")

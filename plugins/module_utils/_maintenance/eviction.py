@@ -130,7 +130,7 @@ class Mover:
                 reason = f"{pod_name(pod)} has come to {node} since the rehearsal."
                 found.append(Hold("A new pod", reason, "Run consolidate again."))
         close = [pod for pod in pods if only in (None, pod["metadata"]["uid"])]
-        holds = Holds(_surroundings(self._api, close, pods), self._terms["may_move"])
+        holds = Holds(_surroundings(self._api, close, pods), self._terms["may_move"], is_for_one_eviction=True)
         for pod in pods:
             found += holds.of(pod) if pod in close else marks(pod, pod_name(pod))
         return found

@@ -19,6 +19,12 @@ from .._profiles.validate.schema import DEFAULT_PROFILE
 _ZONE = "topology.kubernetes.io/zone"
 
 
+def _own_claims(pod: KubeObject) -> list[str]:
+    """With those that Kubernetes makes for its ephemeral volumes."""
+    ephemeral = (volume["name"] for volume in pod["spec"].get("volumes", ()) if "ephemeral" in volume)
+    return [*claim_names(pod), *(f"{pod['metadata']['name']}-{name}" for name in ephemeral)]
+
+
 class Pod:
     def __init__(self, item: KubeObject, holds: Holds) -> None:
         self.item, self.name, self.uid = item, pod_name(item), item["metadata"]["uid"]
@@ -86,24 +92,25 @@ class Cluster:
         #: Those that have a node.
         self.pods = [pod for node in self.nodes.values() for pod in node.pods]
 
-    def idle_volumes(self) -> Iterator[tuple[Node, str]]:
-        """The claims that no movable pod uses, and whose volume only one node can reach, each with that node."""
-        used = {(pod.item["metadata"]["namespace"], name) for pod in self.pods for name in claim_names(pod.item)}
-        volumes = by_name(self.snapshot.get("PersistentVolume", ()))
+    def idle_volumes(self) -> Iterator[tuple[str, list[Node]]]:
+        """Claims that no movable pod uses, with the open workers that reach them: one for each node affinity."""
+        used = {(pod.item["metadata"]["namespace"], name) for pod in self.pods for name in _own_claims(pod.item)}
+        volumes, seen = by_name(self.snapshot.get("PersistentVolume", ())), set[str]()
         by_value = defaultdict(list)
-        for node in self.nodes.values():
+        for node in (node for node in self.workers if not node.is_closed):
             for value in {node.name, *node.labels.values()}:
                 by_value[value].append(node)
         for claim in self.snapshot.get("PersistentVolumeClaim", ()):
             volume, metadata = volumes.get(claim["spec"].get("volumeName", "")), claim["metadata"]
-            if volume and (metadata["namespace"], metadata["name"]) not in used:
-                terms = volume["spec"].get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", [])
-                named = {
-                    value for term in terms for part in term.values() for e in part for value in e.get("values", ())
-                }
-                reaching = (n for value in named for n in by_value[value] if selects_node(terms, n.item))
-                if (first := next(reaching, None)) and all(other is first for other in reaching):
-                    yield first, f"{metadata['namespace']}/{metadata['name']}"
+            if not volume or (metadata["namespace"], metadata["name"]) in used:
+                continue
+            terms = volume["spec"].get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", [])
+            if str(terms) not in seen:
+                seen.add(str(terms))
+                rules = (rule for term in terms for part in term.values() for rule in part)
+                named = {node: None for rule in rules for value in rule.get("values", ()) for node in by_value[value]}
+                if reaching := [node for node in named if selects_node(terms, node.item)]:
+                    yield f"{metadata['namespace']}/{metadata['name']}", reaching
 
     @property
     def pools(self) -> list[list[Node]]:

@@ -6,7 +6,7 @@ import dataclasses
 import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from ...module_utils._kube.holds import Hold, Holds, is_unready, local_volume, marks
+from ...module_utils._kube.holds import Hold, Holds, is_unready, marks
 from ...module_utils._kube.objects import is_control_plane
 from .._text.data import fingerprint
 from .._text.names import count
@@ -89,10 +89,14 @@ class Planner:
         self._pools = list(map(Pool, cluster.pools))
         self._pool_of = {node: pool for pool in self._pools for node in pool.room}
         self._holds = Holds(cluster.snapshot, options.may_move)
-        self._idle_claims = dict(cluster.idle_volumes())
         nodes = cluster.nodes.values()
         self._freed_before = [node for node in nodes if node.mark and not node.is_resumed and not node.pods]
         self._kept = {node: holds for node in nodes if node not in self._freed_before if (holds := [*self._of(node)])}
+        for claim, reaching in cluster.idle_volumes():
+            if len(reaching) == 1 or not any(node in self._kept for node in reaching):
+                reason = f"One node must stay that can reach the volume of the claim {claim}."
+                hold = Hold("A volume with no pod", reason, "Move its data, or delete the claim.")
+                self._kept.setdefault(max(reaching, key=lambda node: len(node.pods)), []).append(hold)
         limit = options.max_nodes
         self._limit = None if limit is None else max(0, limit - len(self._freed_before))
         #: The digest of the cluster as it is, and of what is asked. No run repeats the work of one that left it so.
@@ -128,8 +132,6 @@ class Planner:
             reason = f"It has the taints {', '.join(taint['key'] for taint in node.taints)}."
             yield Hold("Not Ready", reason, "Repair it, or take it out with remove_node.")
         yield from marks(node.item, "It")
-        if claim := self._idle_claims.get(node):
-            yield local_volume(f"No other node can reach the volume of the claim {claim}.")
         for name in node.stopping:
             yield Hold("A pod that is stopping", f"{name} is still stopping.", "Run again once it has gone.")
         pool = self._pool_of[node]
@@ -145,8 +147,9 @@ class Planner:
     def plan(self, rehearsal: Rehearsal) -> Plan:
         approved = self._options.approved_digest
         ours = [node.mark for node in self._cluster.nodes.values() if node.mark]
-        #: A plan that was approved, and begun, is finished under the same digest, and with no other node.
-        begun = next((m["digest"] for m in ours if approved and is_same_digest(m["digest"], approved)), None)
+        # An approved plan that has all its cordons is finished under the same digest, and with no other node.
+        same = [mark for mark in ours if approved and is_same_digest(mark["digest"], approved)]
+        begun = same[0]["digest"] if same and len(same) >= same[0].get("nodes", 0) else None
         is_settled = any(mark.get("settled") == self.state for mark in ours)
         only = {n for n in self._cluster.workers if n.is_resumed and n.mark and n.mark["digest"] == begun}
         freed, moves = self._search(rehearsal, only if begun or is_settled else None)

@@ -114,8 +114,9 @@ def make_plan(run: Context, state: Consolidation) -> Result:
         run.report.approval.add(f"Plan digest: {plan.digest}", advice)
         return {"hosts": [], "changed": bool(plan.emptying or plan.reopening)}
     state.plan = plan
+    begun = {node.name for node in cluster.nodes.values() if node.mark and node.mark["digest"] == plan.digest}
     state.terms = Terms(
-        mark={"state": "emptying", "digest": plan.digest, "since": ""},
+        mark={"state": "emptying", "digest": plan.digest, "since": "", "nodes": len({*begun, *plan.emptying})},
         staying=[n.name for n in cluster.nodes.values() if n.name in plan.kept and not is_unready(n.item)],
         planned={name: [pod.uid for pod in cluster.nodes[name].pods] for name in plan.emptying},
         may_move=list(options.may_move),
@@ -139,6 +140,11 @@ def cordon(run: Context, state: Consolidation) -> Result:
         run.say(f"Cordoning {some(sorted(plan.emptying))}")
     state.cordoning = plan.digest
     begun = run.on_node(consolidation.cordon, 600 + 5 * len(plan.emptying))(_LOCK.holder(run), terms, plan.reopening)
+    if closed := [name for name in plan.reopening if name not in begun["reopened"]]:
+        raise StowageError(
+            f"The plan counts on {some(closed)}, which could not be uncordoned. An upgrade or a removal has begun "
+            "there, or somebody else has set the cordon."
+        )
     changed = {name: [Hold(*hold) for hold in holds] for name, holds in begun["changed"].items()}
     notes = [
         f"{name} has changed since the rehearsal, so it stays. {holds[0].reason}" for name, holds in changed.items()
@@ -146,7 +152,7 @@ def cordon(run: Context, state: Consolidation) -> Result:
     if notes and run.vars["consolidate_plan_digest"] is not None:
         raise StowageError("\n".join([*notes, "That is not the plan that was approved."]))
     run.warn(*notes)
-    state.plan = dataclasses.replace(plan.without(changed), reopening=begun["reopened"])
+    state.plan = plan.without(changed)
     state.is_partial = bool(changed)
     planned = {name: uids for name, uids in terms["planned"].items() if name not in changed}
     state.terms = terms | {"mark": begun["mark"], "planned": planned}
