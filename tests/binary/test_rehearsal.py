@@ -6,6 +6,7 @@ import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base import gate
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.remove_node.fit import Leaving
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement import rehearsal as rehearsal_module
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement.cluster import Cluster
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement.consolidation import Options, Planner
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._placement.rehearsal import Rehearsal
@@ -137,6 +138,15 @@ def test_a_replay_waits_for_the_pod_that_another_needs_and_counts_those_that_fit
     with Rehearsal(cluster, STOCK, [PACK]) as rehearsal:
         result = Replayer(cluster, rehearsal, STOCK.profiles).result("pack", PACK)
     assert (result["nodes_used_range"], result["pending"], result["apps_on_one_node"]) == ([1, 1], 1, 1)
+
+
+def test_a_lab_that_is_started_afresh_has_the_same_nodes_and_cordons(monkeypatch):
+    monkeypatch.setattr(rehearsal_module, "_START_IN_DELETIONS", 0)
+    cluster = Cluster(snapshot([node("w1"), node("w2"), *app("web", ["w1"] * 8)]))
+    with Rehearsal(cluster, STOCK) as rehearsal:
+        for _ in range(2):
+            rehearsal.arrange({}, ["w1"])
+            assert [verdict.node for verdict in rehearsal.place(cluster.pods).values()] == ["w2"] * 8
 
 
 def test_a_removal_names_only_the_pods_that_would_stay_pending():

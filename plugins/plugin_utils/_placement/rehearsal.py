@@ -24,6 +24,8 @@ from .schedulers import Schedulers
 
 _PODS = KINDS["Pod"]
 _SERIAL = "stowage.kubeadm/serial"
+# Starting a new lab costs about as much as deleting that many pods.
+_START_IN_DELETIONS = 500
 # It looks at nothing but a node's labels.
 _MARKER: Profile = {
     "schedulerName": "marker",
@@ -96,8 +98,13 @@ class Rehearsal:
 
     def arrange(self, placed: Mapping[Pod, str], cordoned: Collection[str] = ()) -> None:
         """Have exactly those pods on those nodes, beside DaemonSet and static pods, and those nodes cordoned too."""
+        stale = [pod for pod, copy in self._placed.items() if copy.node != placed.get(pod)]
+        if len(stale) > _START_IN_DELETIONS + len(self._cluster.nodes) + len(self._placed) - len(stale):
+            self._stack.close()
+            del self._lab
+            self._placed, self._cordoned = {}, set()
         api = self._lab.api
-        for pod in [pod for pod, copy in self._placed.items() if copy.node != placed.get(pod)]:
+        for pod in stale:
             self._remove(pod)
         for pod, node in placed.items():
             if pod not in self._placed:
