@@ -102,10 +102,15 @@ class Pool:
         #: A pod's size in one number, in which a scarce resource counts for more.
         self.weight = {pod: self._blend(pod.requests, supply) for pod in pods}
         self._size = {node: self._blend(node.allocatable, supply) for node in nodes}
+        self._largest = [max(node.allocatable[name] for node in nodes) for name in names]
         self._suitable: dict[str, set[Node]] = {}
 
     def _blend(self, amounts: Counter[str], supply: Counter[str]) -> float:
         return sum(amounts[name] / (supply[name] or 1) * share**2 for name, share in self._scarcity.items())
+
+    def share(self, pod: Pod) -> float:
+        """The most that it takes of any resource of the largest node. A gap of that size is the first to close."""
+        return max(need / (most or 1) for need, most in zip(self.need[pod], self._largest, strict=True))
 
     def suitable(self, pod: Pod) -> set[Node]:
         if pod.constraints not in self._suitable:

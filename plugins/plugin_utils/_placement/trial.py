@@ -38,8 +38,8 @@ class Trial:
     def run(self, by_node: bool) -> bool:
         """Node by node, a stopped run leaves the least half done, but large pods may come too late. Then say False."""
         pods = [pod for node in self.freed for pod in node.pods]
-        weight = {pod: self._pools[self._nodes[pod.node]].weight[pod] for pod in pods}
-        largest = {node.name: max(map(weight.__getitem__, node.pods), default=0) for node in self.freed}
+        weight = {pod: self._pools[self._nodes[pod.node]].share(pod) for pod in pods}
+        largest = {node.name: max(map(weight.__getitem__, node.pods), default=0.0) for node in self.freed}
         pods.sort(key=lambda p: (-largest[p.node], p.node, -weight[p]) if by_node else (-weight[p], p.node, 0))
         self._arrange()
         for pod in pods:
