@@ -82,7 +82,9 @@ def processes_in(folder):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_process_and_no_file_outlives_a_run_that_is_ended(tmp_path, how):
-    command = ["ansible-playbook", runner.ROOT / "playbooks/preview.yml", "-e", f"stowage_snapshot={SAMPLE}"]
+    # A shell makes its background jobs ignore SIGINT, and their children inherit that.
+    command = ["env", "--default-signal=INT", "ansible-playbook", runner.ROOT / "playbooks/preview.yml"]
+    command += ["-e", f"stowage_snapshot={SAMPLE}"]
     environment = {**os.environ, **runner.environment(), "TMPDIR": str(tmp_path)}
     with subprocess.Popen(command, cwd=tmp_path, env=environment, stdin=subprocess.DEVNULL) as run:
         eventually(lambda: "kube-scheduler" in processes_in(tmp_path), interval=0.1)

@@ -40,12 +40,12 @@ def kubelet_stopped(cluster, node):
             cluster.kube("wait", "--for=condition=Ready", f"node/{node}", "--timeout=90s")
 
 
-@pytest.mark.parametrize("playbook", PLAYBOOKS)
-def test_a_dry_run_changes_nothing(cluster, playbook, tmp_path):
-    wanted = requests(playbook, cluster, tmp_path)
-    with cluster.kube.having(service("dry", "dry", "NodePort")), unchanged(cluster.nodes, cluster.kube):
-        for variables, said in wanted:
+def test_no_dry_run_changes_anything(cluster, tmp_path):
+    wanted = [(playbook, *each) for playbook in PLAYBOOKS for each in requests(playbook, cluster, tmp_path)]
+    with cluster.kube.having(service("dry", "dry", "NodePort")), unchanged(cluster.nodes, cluster.kube) as compare:
+        for playbook, variables, said in wanted:
             assert said in cluster.play(playbook, options="--check --diff", **variables).summary
+            compare()
 
 
 def test_a_dry_run_leaves_a_stopped_node_stopped(cluster):

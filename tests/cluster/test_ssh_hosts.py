@@ -37,15 +37,15 @@ def what_is_left(node):
     return inside(node, "sh", "-c", LEFT, check=False)
 
 
-@pytest.mark.parametrize("playbook", PLAYBOOKS)
-def test_a_dry_run_changes_nothing(cluster, playbook, tmp_path):
-    wanted = requests(playbook, cluster, tmp_path)
-    with cluster.kube.having(service("dry", "dry", "NodePort")), unchanged(cluster.nodes, cluster.kube):
-        for variables, said in wanted:
+def test_no_dry_run_changes_anything(cluster, tmp_path):
+    wanted = [(playbook, *each) for playbook in PLAYBOOKS for each in requests(playbook, cluster, tmp_path)]
+    with cluster.kube.having(service("dry", "dry", "NodePort")), unchanged(cluster.nodes, cluster.kube) as compare:
+        for playbook, variables, said in wanted:
             if playbook in ("start", "stop"):
                 assert "Only container nodes" in cluster.refused(playbook, options="--check").error
             else:
                 assert said in cluster.play(playbook, options="--check --diff", **variables).summary
+            compare()
 
 
 def test_a_dry_run_leaves_a_new_host_as_it_is(cluster):

@@ -112,6 +112,11 @@ def settled(nodes, kube):
 
 @contextlib.contextmanager
 def unchanged(nodes, kube):
+    """It gives a function that compares before the end too."""
     before = settled(nodes, kube)
-    yield
-    _assert_same(before, observe(nodes, kube))
+
+    def compare():
+        _assert_same(before, observe(nodes, kube))
+
+    yield compare
+    compare()
