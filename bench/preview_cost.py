@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,11 +22,15 @@ from .snapshots import app, node, services
 
 _PLAYBOOK = Path(__file__).parents[1] / "playbooks/preview.yml"
 _PROFILES = ["pack"]
+_CPU = ("control", *_PROFILES, "the rest", "all", "all, by profile")
+_COLUMNS = ("Nodes", "Pods", "Seconds", *(f"CPU: {part}" for part in _CPU), "Peak GiB")
 
 
 class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
+    #: The CPU seconds of each profile's replays, from its progress line to the next one or to the end of the run.
+    replays: dict[str, float]
     gib: float
     errors: list[str]
 
@@ -59,15 +65,22 @@ def _preview(items: Sequence[Any]) -> Cost:
         variables["preview_html"] = f"{folder}/page.html"
         started, before, peak, sampled = time.monotonic(), os.times(), 0, dict[int, float]()
         command = ["ansible-playbook", str(_PLAYBOOK), "--extra-vars", json.dumps(variables)]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
+        log, replays = Path(folder, "log"), defaultdict[str, float](float)
+        environment = {**os.environ, "PYTHONUNBUFFERED": "1"}
+        with (
+            log.open("w") as output,
+            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, env=environment) as process,
+        ):
             while process.poll() is None:
-                family = list(_family(process.pid))
+                family, so_far = list(_family(process.pid)), sum(sampled.values())
                 peak = max(peak, sum(map(_memory, family)))
                 sampled |= {pid: seconds for pid in family if (seconds := _cpu(pid)) is not None}
+                if begun := re.findall(r"Replaying .* pods: (\S+)\n", log.read_text()):
+                    replays[begun[-1]] += sum(sampled.values()) - so_far
                 time.sleep(0.5)
         # The kernel's total misses a process that nobody has waited for, and the samples miss each one's last moment.
         cpu = max(sum(os.times()[2:4]) - sum(before[2:4]), sum(sampled.values()))
-        return Cost(time.monotonic() - started, cpu, peak / 2**20, json.loads(report.read_text())["errors"])
+        return Cost(time.monotonic() - started, cpu, replays, peak / 2**20, json.loads(report.read_text())["errors"])
 
 
 def measure() -> str:
@@ -77,12 +90,14 @@ def measure() -> str:
         if cost.errors:
             raise RuntimeError(cost.errors)
         each = cost.cpu_seconds / (1 + len(_PROFILES))
-        rows.append((nodes, pods, f"{cost.seconds:.0f}", f"{cost.cpu_seconds:.0f}", f"{each:.0f}", f"{cost.gib:.2f}"))
+        replays = [cost.replays[name] for name in ("current", *_PROFILES)]
+        seconds = (cost.seconds, *replays, cost.cpu_seconds - sum(replays), cost.cpu_seconds, each)
+        rows.append((nodes, pods, *(f"{value:.0f}" for value in seconds), f"{cost.gib:.2f}"))
     refused = _preview([node("node"), *app("app", ["node"] * (MAX_PODS + 1))])
     return "\n".join(
         [
             "A whole preview of the control and pack, with the consolidation and the page",
-            *table(("Nodes", "Pods", "Seconds", "CPU seconds", "For each profile", "Peak GiB"), rows),
+            *table(_COLUMNS, rows),
             f"With {MAX_PODS + 1} pods it ended after {refused.seconds:.1f} s: {refused.errors}",
         ]
     )
