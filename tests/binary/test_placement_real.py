@@ -25,7 +25,7 @@ WITH_IMAGES = {"score": {"enabled": [{"name": "ImageLocality"}]}}
 PROFILES = [
     {"schedulerName": "default-scheduler", "preset": "pack"},
     *({"schedulerName": preset, "preset": preset} for preset in PRESETS),
-    *({"schedulerName": f"{preset}-gpu", "preset": preset, "resources": {GPU: 10}} for preset in PRESETS),
+    *({"schedulerName": f"{preset}-weighted", "preset": preset, "resources": {GPU: 10}} for preset in PRESETS),
     {"schedulerName": "pack-images", "preset": "pack", "plugins": WITH_IMAGES},
 ]
 CONTROL_PLANE = {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}
@@ -128,7 +128,9 @@ def test_an_image_on_empty_nodes_does_not_undo_the_packing(cluster, scheduler, s
     assert ("in-use" in place(cluster, scheduler, 1)) == stays
 
 
-@pytest.mark.parametrize(("scheduler", "fits"), [("pack-gpu", True), ("pack-resilient-gpu", True), ("stock", False)])
+@pytest.mark.parametrize(
+    ("scheduler", "fits"), [("pack-weighted", True), ("pack-resilient-weighted", True), ("stock", False)]
+)
 def test_single_gpu_pods_leave_room_for_a_whole_node_job(cluster, scheduler, fits):
     add_nodes(cluster, 3, extended={GPU: 4})
     cluster.settle()
@@ -139,7 +141,9 @@ def test_single_gpu_pods_leave_room_for_a_whole_node_job(cluster, scheduler, fit
     assert (None not in homes(cluster, 1, placed=0, app="job")) == fits
 
 
-@pytest.mark.parametrize(("scheduler", "node"), [("pack-gpu", "n0"), ("pack-resilient-gpu", "n0"), ("pack", "n1")])
+@pytest.mark.parametrize(
+    ("scheduler", "node"), [("pack-weighted", "n0"), ("pack-resilient-weighted", "n0"), ("pack", "n1")]
+)
 def test_the_gpu_weight_outvotes_a_node_that_is_fuller_in_cpu(cluster, scheduler, node):
     add_nodes(cluster, 2, extended={GPU: 4})
     cluster.add_pod("first", pod_spec("stock", 100, 100, {GPU: 1}, nodeName="n0"))
