@@ -19,14 +19,14 @@ _LINE_LEAD = re.compile(r"(?:[-+](?= ))? *")
 
 _URL_KEY = r"""(?<!\.)url[_-]?Prefix\\?["']?[ \t]*:"""
 # What may stand before a value: space, comments, an anchor, a tag and a block's header.
-_GAP = r"(?:\s|(?<=\s)#.*|[&!]\S*+|[|>][-+0-9]*+(?=\s))*+"
+_GAP = r"(?>(?:\s|(?<=\s)#.*|[&!]\S*+|[|>][-+0-9]*+(?=\s))*)"
 _NEXT_KEY = r"""["']?[\w-]++["']?:(?!\S)"""
 _FLOW_END = rf"[,}}\]]++[ \t]*+(?:[\r\n#{{]|\Z|{_NEXT_KEY})"
-_PLAIN_WORD = rf"(?:(?!{_FLOW_END})(?:[,}}\]]++|\S))++"
+_PLAIN_WORD = rf"(?>(?:(?!{_FLOW_END})(?:[,}}\]]++|\S))+)"
 _URL_VALUE = re.compile(
-    rf"""{_GAP}(?:\*(?P<alias>[\w-]+)|"(?P<double>(?:[^"\\]|\\[\s\S])*+)|'(?P<single>(?:[^']|'')*+)"""
-    rf"""|\\"(?P<escaped>(?:(?!\\?").)*+)"""
-    rf"|(?P<plain>(?!{_NEXT_KEY}){_PLAIN_WORD}(?:\s++(?<=[ \t])(?!#|- |{_NEXT_KEY}){_PLAIN_WORD})*+))?"
+    rf"""{_GAP}(?:\*(?P<alias>[\w-]+)|"(?P<double>(?>(?:[^"\\]|\\[\s\S])*))|'(?P<single>(?>(?:[^']|'')*))"""
+    rf"""|\\"(?P<escaped>(?>(?:(?!\\?").)*))"""
+    rf"|(?P<plain>(?!{_NEXT_KEY}){_PLAIN_WORD}(?>(?:\s++(?<=[ \t])(?!#|- |{_NEXT_KEY}){_PLAIN_WORD})*)))?"
 )
 _URL_START = re.compile(rf"{_URL_KEY}|(?<![^\s\[{{,])&(?P<anchor>[\w-]+)", re.I)
 _URL_IN_NOTE = re.compile(r"(?<=[:,] the extender ).+?(?=, the extender |\.?$)", re.M)

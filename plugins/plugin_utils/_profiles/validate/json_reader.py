@@ -10,7 +10,7 @@ from .document import MAX_DEPTH, TOO_DEEP, Document, Unreadable
 from .findings import Path
 
 _SPACE = re.compile(r"[ \t\r\n]*")
-_SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?')
+_SCALAR = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"|true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?')
 # Go's idea of white space, which is wider than JSON's.
 _BLANKS = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
