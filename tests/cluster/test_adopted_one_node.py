@@ -64,6 +64,7 @@ def test_the_only_scheduler_does_not_stay_broken_when_the_controller_goes_away(c
     assert "batch" in play("scheduler", cluster.inventory, scheduler_profiles=BATCH).report["proofs"]
 
 
+@pytest.mark.long
 def test_a_refused_configmap_patch_takes_the_node_back(cluster):
     group, before = "admissionregistration.k8s.io/v1", cluster.snapshot()
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["configmaps"]}
@@ -102,6 +103,7 @@ def test_what_only_the_nodes_own_scheduler_can_know_is_refused_before_any_change
     assert (cluster.snapshot(), cluster.pids()) == (before, pids)
 
 
+@pytest.mark.long
 def test_a_profile_in_use_is_removed_only_by_force_and_status_finds_its_pods(cluster):
     kube = cluster.kube
     strict = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "strict"}}
@@ -123,6 +125,7 @@ def test_a_profile_in_use_is_removed_only_by_force_and_status_finds_its_pods(clu
         play("status", cluster.inventory, status_other_schedulers=["batch"])
 
 
+@pytest.mark.long
 def test_a_file_that_was_edited_by_hand_is_noticed_loaded_and_repaired(cluster):
     node = cluster.nodes[0]
     cluster.by_hand(node, with_config(CONFIG), {CONFIG: config_text({"schedulerName": "mine"})})
@@ -142,6 +145,7 @@ def test_a_file_that_was_edited_by_hand_is_noticed_loaded_and_repaired(cluster):
     )
 
 
+@pytest.mark.long
 def test_a_scheduler_that_is_down_for_another_reason_stops_the_run(cluster):
     node = cluster.nodes[0]
     cluster.by_hand(node, lambda container, _: container["command"].append("--no-such-flag"), wait=False)
@@ -150,6 +154,7 @@ def test_a_scheduler_that_is_down_for_another_reason_stops_the_run(cluster):
     assert cluster.snapshot() == before
 
 
+@pytest.mark.long
 def test_kubesprays_layout_is_kept_and_its_users_are_told_what_to_paste(cluster):
     node, path = cluster.nodes[0], "/etc/kubernetes/kubescheduler-config.yaml"
     cluster.by_hand(node, with_config(path), {path: config_text(), "/etc/kubernetes/kubelet.env": ""})
@@ -163,6 +168,7 @@ def test_kubesprays_layout_is_kept_and_its_users_are_told_what_to_paste(cluster)
     assert "Upgrade it with Kubespray" in refused("upgrade", inventory, kube_version="1.31.4").error
 
 
+@pytest.mark.long
 def test_status_fails_30_days_before_a_certificate_expires(cluster):
     key, name, now = ec.generate_private_key(ec.SECP256R1()), x509.Name([]), datetime.datetime.now(datetime.UTC)
     node, path = cluster.nodes[0], "/etc/kubernetes/pki/front-proxy-client.crt"
@@ -177,6 +183,7 @@ def test_status_fails_30_days_before_a_certificate_expires(cluster):
         put(node, path, original)
 
 
+@pytest.mark.long
 def test_hosts_that_kubeadm_did_not_set_up_get_a_plain_explanation(cluster):
     (other,) = cluster.machines.start(images.with_containerd(), 9)
     assert "Host9 was not set up by kubeadm" in refused("scheduler", cluster.inventory_of([other])).error
@@ -204,6 +211,7 @@ def test_a_rollback_keeps_what_a_colleague_changed_meanwhile(cluster, dead_exten
     assert cluster.kube.serves("mine")
 
 
+@pytest.mark.long
 def test_a_rollback_leaves_a_file_in_which_a_colleague_has_edited_our_own_lines(cluster, dead_extender):
     node = cluster.nodes[0]
     cluster.by_hand(node, with_config(CONFIG), {CONFIG: config_text()})
@@ -228,6 +236,7 @@ def test_a_profile_that_can_place_nothing_is_taken_back(cluster, name):
     assert cluster.snapshot() == before
 
 
+@pytest.mark.long
 def test_a_rival_for_the_lease_stops_a_rollout_and_fails_the_audit_once_it_leads(cluster):
     """On the node's own network it has the node's host name, so the lease does not tell the two apart."""
     node, kube = cluster.nodes[0], cluster.kube
@@ -258,6 +267,7 @@ def test_the_audit_fails_when_a_profile_of_the_inventory_is_missing(cluster):
     assert "does not have the profile batch" in refused("status", inventory).error
 
 
+@pytest.mark.long
 def test_each_play_audits_its_own_cluster(cluster, tmp_path):
     own = cluster.machines.connection(cluster.nodes[0])
     inventory = tmp_path / "two.yml"
@@ -283,6 +293,7 @@ def test_a_dry_run_that_fails_gives_no_digest_and_shows_no_secret(cluster, tmp_p
         assert "hunter2" not in run.events
 
 
+@pytest.mark.long
 def test_a_misspelt_variable_stops_the_run_or_warns(cluster):
     before = cluster.snapshot()
     for wrong, right in (("scheduler_profile", "scheduler_profiles"), ("scheduler_restor", "scheduler_restore")):

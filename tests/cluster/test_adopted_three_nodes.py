@@ -114,6 +114,7 @@ def test_a_failing_node_takes_every_node_back(cluster, tmp_path):
     assert cluster.snapshot() == before
 
 
+@pytest.mark.long
 def test_a_job_that_was_done_by_hand_is_finished(cluster):
     first, second, third = cluster.nodes
     mine = {"schedulerName": "mine", "percentageOfNodesToScore": 10}
@@ -160,6 +161,7 @@ def test_a_job_that_was_done_by_hand_is_finished(cluster):
     play("status", cluster.inventory)
 
 
+@pytest.mark.long
 def test_an_incomplete_or_unfit_control_plane_is_named_before_any_change(cluster):
     before, pids, last = cluster.snapshot(), cluster.pids(), cluster.nodes[2]
     assert (
@@ -213,6 +215,7 @@ def small_disk(cluster, node):
         cluster.wait_for_nodes()
 
 
+@pytest.mark.long
 def test_disks_that_fill_up_halfway_leave_every_node_as_it_was(cluster):
     """One node has been changed by then and has no room to go back. Another has none to begin."""
     first, second, last = in_order(cluster)
@@ -230,6 +233,7 @@ def test_disks_that_fill_up_halfway_leave_every_node_as_it_was(cluster):
         assert "batch" in play("scheduler", cluster.inventory, scheduler_profiles=BATCH).report["proofs"]
 
 
+@pytest.mark.long
 def test_a_run_gives_up_on_a_node_that_freezes_halfway(cluster):
     frozen = next(node for node in in_order(cluster)[::-1] if node != cluster.nodes[0])  # The test asks the first.
 

@@ -97,6 +97,7 @@ def test_the_lookup_publishes_nothing_in_a_dry_run(cluster, tmp_path):
         cluster.play(tmp_path / "play.yml", options="--check", services_access="loopback")
 
 
+@pytest.mark.long
 def test_a_dry_run_of_site_names_what_a_real_run_then_changes(cluster):
     worker = cluster.nodes[-1]
     wanted = {"node_labels": {"tier": "gold"}, "node_taints": ["slow=yes:PreferNoSchedule"]}
@@ -128,6 +129,7 @@ def test_a_plays_template_is_resolved_for_each_host(cluster, tmp_path):
         cluster.play("site")
 
 
+@pytest.mark.long
 def test_the_audit_warns_of_a_node_that_is_not_ready_and_of_pods_that_fit_nowhere(cluster):
     worker = cluster.nodes[-1]
     with cluster.kube.having(pod("huge", pod_spec(cpu="500"))), kubelet_stopped(cluster, worker):
