@@ -6,7 +6,7 @@ import pytest
 from support import images, runner
 from support.built import NEW, OnHosts
 from support.dry_run import PLAYBOOKS, requests
-from support.kube import PACK, budget, deployment, etcd_members, inside, pod_spec, put, service, sh
+from support.kube import PACK, budget, deployment, etcd_members, eventually, inside, pod_spec, put, service, sh
 from support.observe import unchanged
 
 LEFT = "ls -d /opt/stowage /var/lib/stowage /etc/kubernetes/*.conf /var/lib/etcd/member; pgrep -l 'kube|etcd'"
@@ -115,7 +115,9 @@ def test_an_upgrade_drains_every_node_and_keeps_the_profile(cluster):
         run = cluster.play(runner.playbook_of(cluster.machines.folder, plays))
         assert not before & {each["metadata"]["uid"] for each in kube.ready("web", 2)}
     assert kube.versions() == dict.fromkeys(cluster.nodes, f"v{NEW}")
-    control_plane = kube.get("pods", "--namespace=kube-system", "--selector=tier=control-plane,component!=etcd")
+    query = ("pods", "--namespace=kube-system", "--selector=tier=control-plane,component!=etcd")
+    # The kubelet replaces mirror pods in its own time.
+    control_plane = eventually(lambda: pods if len(pods := kube.get(*query)) == 3 else None)
     assert [each["spec"]["containers"][0]["image"].rpartition(":")[2] for each in control_plane] == [f"v{NEW}"] * 3
     assert not any(node["spec"].get("unschedulable") for node in kube.get("nodes"))
     assert int(inside(cluster.first, "stat", "--format=%s", f"{run.report['backup']['folder']}/etcd.db")) > 100_000

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from typing import TypedDict
 
@@ -68,6 +69,15 @@ def _unready_pods(api: Api) -> dict[str, str]:
     return {pod["metadata"]["name"]: pod["spec"].get("nodeName", "") for pod in pods if not is_ready(pod)}
 
 
+def _missing_pods(api: Api, node: str) -> list[str]:
+    """A new kubelet deletes a static pod's mirror, and may make the next one only at a later sync."""
+    components = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
+    if os.path.exists(etcd.MANIFEST):
+        components.append("etcd")
+    present = {pod["metadata"]["name"] for pod in api.items(f"{SYSTEM}/pods", fieldSelector=f"spec.nodeName={node}")}
+    return sorted({f"{component}-{node}" for component in components} - present)
+
+
 @writes
 def patch_configuration(me: Holder, old: str, new: str) -> None:
     api = Api()
@@ -98,6 +108,9 @@ def return_to_service(me: Holder, nodes: list[str], version: str, seconds: float
             running = node["status"]["nodeInfo"]["kubeletVersion"]
             if not is_ready(node) or running.lstrip("v").partition("-")[0].partition("+")[0] != version:
                 return f"{name} is not Ready on {version}. See `journalctl -u kubelet` there"
+            missing = _missing_pods(api, name) if is_control_plane(node) else []
+            if missing:
+                return f"the pod {missing[0]} is missing. See `journalctl -u kubelet` on {name}"
         return ", ".join(f"{pod} is not Ready" for pod, node in _unready_pods(api).items() if node in nodes)
 
     with lock.renewed(me):
