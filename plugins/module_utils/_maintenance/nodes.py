@@ -14,7 +14,7 @@ from .._kube import etcd, lock
 from .._kube.api import NODES, SYSTEM, Api
 from .._kube.drain import NodeSummary, cordon, data_at_risk, drain_nodes, node_summaries, uncordon
 from .._kube.lock import Holder
-from .._kube.objects import CONTROL_PLANE_COMPONENTS, UNFINISHED, KubeObject, is_control_plane, is_ready
+from .._kube.objects import UNFINISHED, KubeObject, is_control_plane, is_ready
 from .._kube.record import cluster_configuration, swap_cluster_configuration
 
 PATIENCE = 120  # An API server may be restarting.
@@ -71,7 +71,7 @@ def _unready_pods(api: Api) -> dict[str, str]:
 
 def _missing_pods(api: Api, node: str) -> list[str]:
     """A new kubelet deletes a static pod's mirror, and may make the next one only at a later sync."""
-    components = list(CONTROL_PLANE_COMPONENTS)
+    components = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
     if os.path.exists(etcd.MANIFEST):
         components.append("etcd")
     present = {pod["metadata"]["name"] for pod in api.items(f"{SYSTEM}/pods", fieldSelector=f"spec.nodeName={node}")}

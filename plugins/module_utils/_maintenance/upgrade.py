@@ -16,7 +16,6 @@ from .._host.facts import cgroup_version, payloads
 from .._host.kubeadm import fix_corefile, kubeadm
 from .._kube import etcd
 from .._kube.api import SYSTEM, Api
-from .._kube.objects import CONTROL_PLANE_COMPONENTS
 from .._scheduler.survey import is_kubespray
 from . import installation
 from .regenerate import KUBELET, MANIFESTS, write_patches
@@ -25,7 +24,7 @@ _BACKUPS = STATE / "upgrade-backups"
 _UNDER_WAY = STATE / "upgrade.json"
 _KEPT = 3
 _OWN_PATCHES = Path("/etc/kubernetes/patches")
-_COMPONENTS = ("etcd", *CONTROL_PLANE_COMPONENTS)
+_COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
 class UpgradeFacts(membership.NodeIdentity):

@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from ....module_utils._kube.objects import CONTROL_PLANE_COMPONENTS
 from ....module_utils._maintenance.upgrade import UpgradeFacts
 from ..._text.yaml_edit import parse
 from ..._version import Version
 
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
+_COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +28,7 @@ class UpgradeNode:
     @property
     def versions(self) -> set[Version]:
         """Those of its control-plane pods."""
-        images = [pod["spec"]["containers"][0]["image"] for pod in map(self._pod, CONTROL_PLANE_COMPONENTS) if pod]
+        images = [pod["spec"]["containers"][0]["image"] for pod in map(self._pod, _COMPONENTS) if pod]
         return {Version.parse(image.partition("@")[0].rpartition(":")[2]) for image in images}
 
     @property

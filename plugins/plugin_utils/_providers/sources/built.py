@@ -10,7 +10,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ....module_utils._base.errors import StowageError
-from ....module_utils._kube.objects import CONTROL_PLANE_COMPONENTS
 from ..._paths import ROLES
 from ..._version import Version
 from ..cache import cached
@@ -21,6 +20,7 @@ from .archive import write_image
 from .upstream import GO_ARCHITECTURES, PROGRAMS
 
 ETCD_TAG, COREDNS_TAG = "3.5.16-0", "v1.8.4"
+_CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _LAYERS_SCRIPT = ROLES / "cluster/files/make-layers"
 # `kubeadm upgrade` runs `pause -v` as a health check, and wants it to end well.
 _PAUSE = ["/bin/sh", "-c", '[ "$#" = 0 ] && exec catatonit -P; exit 0', "pause"]
@@ -37,13 +37,7 @@ class Built:
         self._engine, self._may_bootstrap, self._base, self._say = engine, may_bootstrap, base, say
 
     def names(self, control_plane: bool) -> list[str]:
-        wanted = [
-            "pause",
-            "kube-proxy",
-            "coredns",
-            "busybox",
-            *(("etcd", *CONTROL_PLANE_COMPONENTS) if control_plane else ()),
-        ]
+        wanted = ["pause", "kube-proxy", "coredns", "busybox", *(("etcd", *_CONTROL_PLANE) if control_plane else ())]
         return [f"bin/{name}" for name in PROGRAMS] + [f"images/{name}.tar" for name in wanted]
 
     def kubectl(self, version: Version) -> Path:
@@ -68,7 +62,7 @@ class Built:
 
         def release(into: Path) -> None:
             self._say(f"Fetching Kubernetes {version} and assembling its images, once.")
-            files = {name: program(name) for name in ("kube-proxy", *CONTROL_PLANE_COMPONENTS)}
+            files = {name: program(name) for name in ("kube-proxy", *_CONTROL_PLANE)}
             layers = cached(f"{folder}/common", common)
             for name, path in files.items():
                 layer = layers / ("proxy" if name == "kube-proxy" else "libc")

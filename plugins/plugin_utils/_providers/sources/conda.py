@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....module_utils._base.errors import StowageError
-from ....module_utils._kube.objects import CONTROL_PLANE_COMPONENTS
 from ..._libraries import requires
 from ..._version import OLDEST_VERSION, Version
 from ..cache import cache_root, cached
@@ -27,7 +26,7 @@ _ATTEMPTS = 3
 _LINUX = {"x86_64": "linux-64", "amd64": "linux-64", "aarch64": "linux-aarch64", "arm64": "linux-aarch64"}
 _PACKAGES = {"kubectl": "kubernetes-client", "coredns": "coredns", "etcd": "etcd"}
 _PACKAGES |= dict.fromkeys(("kubeadm", "kubelet", "kube-proxy"), "kubernetes-node")
-_PACKAGES |= dict.fromkeys(CONTROL_PLANE_COMPONENTS, "kubernetes-server")
+_PACKAGES |= dict.fromkeys(("kube-apiserver", "kube-controller-manager", "kube-scheduler"), "kubernetes-server")
 
 
 def linux_platform(architecture: str) -> str:
