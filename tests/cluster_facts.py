@@ -10,7 +10,7 @@ import functools
 from typing import Any
 
 import yaml
-from ansible_collections.stowage.kubeadm.plugins.module_utils._base.files import digest
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.files import digest, encoded
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import scheduler_file as shared_file
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.manifest import Manifest
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.settings import Settings
@@ -127,6 +127,9 @@ class Machine:
     def configure(self, path: str, content: bytes) -> None:
         self.disk |= {MANIFEST: manifest_with(f"--config={path}", mounts={path: path}), path: content}
 
+    def writes(self, files: dict[str, str | None]) -> dict[str, Any]:
+        return {path: {"found": encoded(self.disk.get(path)), "wrote": [text]} for path, text in files.items()}
+
     def process(self) -> dict[str, Any] | None:
         if not self.up:
             return None
@@ -142,6 +145,9 @@ class ControlPlane:
         self.machines = {f"cp{number + 1}": Machine() for number in range(size)}
         self.configuration, self.leader = STOCK_CONFIGURATION, "cp1"
         self.record: dict[str, Any] | None = None
+        self.has_policies, self.routes = True, {}
+        #: Without this, journals are as 650ba50 wrote them.
+        self.notes_writes = True
         self._runs = 0
 
     def __getitem__(self, name: str) -> Machine:
@@ -167,6 +173,11 @@ class ControlPlane:
                 "holder": self.leader and f"{self.leader}_0a1b",
                 "leads": self.leader == name,
                 "others": [],
+            },
+            "routing": {
+                "is_on": self.has_policies,
+                "is_served": self.has_policies,
+                "routes": copy.deepcopy(self.routes),
             },
         }
         return {
@@ -206,6 +217,8 @@ class ControlPlane:
             assert mine["expected"] == {path: digest(machine.disk.get(path)) for path in mine["expected"]}
             journal = machine.journals.setdefault(mine["id"], {"change": mine["id"], "before": {}, "after": {}})
             journal.update(committed=False, restores=mine["restores"])
+            if self.notes_writes:
+                journal.setdefault("writes", []).append(machine.writes(mine["files"]))
             for path, text in mine["files"].items():
                 journal["before"].setdefault(path, _encoded(machine.disk.pop(path, None)))
                 if text is not None:
@@ -213,7 +226,8 @@ class ControlPlane:
                 journal["after"][path] = digest(machine.disk.get(path))
             machine.up, machine.facts = True, {}
         if killed_after is None and plan.has_work:
-            self.configuration, self.record = plan.new_configuration, plan.record(run)
+            self.record = plan.record(run, self.configuration, plan.new_configuration)
+            self.configuration, self.routes = plan.new_configuration, plan.routing.after
             for journal in (journal for machine in self.machines.values() for journal in machine.journals.values()):
                 journal["committed"] = True
         return order

@@ -10,8 +10,19 @@ author: The Stowage maintainers
 extends_documentation_fragment: stowage.kubeadm._operation
 """
 
-from ..module_utils._host import addons, facts, images, kubeadm, membership, payload, reach, readiness, setup
+from ..module_utils._host import (
+    addons,
+    api_server,
+    facts,
+    images,
+    kubeadm,
+    membership,
+    payload,
+    reach,
+    readiness,
+    setup,
+)
 from ..module_utils._operations import serve
 
 if __name__ == "__main__":
-    serve(addons, facts, images, kubeadm, membership, payload, reach, readiness, setup)
+    serve(addons, api_server, facts, images, kubeadm, membership, payload, reach, readiness, setup)

@@ -11,7 +11,7 @@ extends_documentation_fragment: stowage.kubeadm._operation
 """
 
 from ..module_utils._operations import serve
-from ..module_utils._scheduler import rollout, survey, transaction
+from ..module_utils._scheduler import removal, rollout, routing, survey, transaction
 
 if __name__ == "__main__":
-    serve(rollout, survey, transaction)
+    serve(removal, rollout, routing, survey, transaction)

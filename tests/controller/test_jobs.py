@@ -3,10 +3,10 @@
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
 from fakes.over_ssh import serving
+from fakes.rollout import Rollout
 from support.project import BRACES, Project
 from unit.test_jobs_consolidate import Freeing
 from unit.test_jobs_remove_node import Removal
-from unit.test_jobs_scheduler import Rollout
 from unit.test_jobs_upgrade import NEW, Upgrade
 
 pytestmark = pytest.mark.long

@@ -137,7 +137,10 @@ class Cluster(ControlPlane):
     def rollout_without_requests(self, host, profiles):
         return None
 
-    def rollout_prove(self, host, me, namespace, profiles, timeout, lease):
+    def rollout_rehearse(self, host, own, profiles, old, new):
+        pass
+
+    def rollout_prove(self, host, me, own, profiles, timeout, lease):
         assert set(profiles) <= set(self[self.leader].process()["profiles"]), "the leader does not serve them yet"
         answer = {"how": "bound to w1", "bound": True, "no_room": False}
         return {"answers": dict.fromkeys(profiles, answer), "holder": f"{self.leader}_0a1b"}

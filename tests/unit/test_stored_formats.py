@@ -15,6 +15,7 @@ from ansible_collections.stowage.kubeadm.plugins.module_utils._host import addon
 from ansible_collections.stowage.kubeadm.plugins.module_utils._host import membership as _membership
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import drain as _drain
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import record as _record
+from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import history as _history
 from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import journal as _journal
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.settings import Settings, resolve
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.scheduler.restore import plan_restore
@@ -127,10 +128,11 @@ def test_a_nodes_record(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None
 def test_a_journal_and_the_clusters_record_give_a_restore(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     assert Path("/var/lib/stowage/scheduler-backups") == _journal.FOLDER
     monkeypatch.setattr(_journal, "FOLDER", tmp_path)
+    monkeypatch.setattr(_history, "PATH", tmp_path / "history")
     (tmp_path / "20300101T000000Z-0a.json").write_text(JOURNAL)
     journal = _journal.pending()
     assert journal
-    _journal.commit(journal)
+    _history.commit(journal)
     cluster = ControlPlane(1)
     cluster["cp1"].disk = {MANIFEST: NEW_MANIFEST, DEFAULT_PATH: scheduler_file("a")}
     cluster["cp1"].journals = {each["change"]: each for each in _journal.every()}
@@ -143,8 +145,9 @@ def test_a_journal_and_the_clusters_record_give_a_restore(tmp_path: Path, monkey
 
 def test_backups_are_bounded_but_keep_the_one_that_is_restored(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(_journal, "FOLDER", tmp_path)
+    monkeypatch.setattr(_history, "PATH", tmp_path / "history")
     for number in range(9):
-        _journal.commit({**json.loads(JOURNAL), "change": str(number), "restores": "0"})
+        _history.commit({**json.loads(JOURNAL), "change": str(number), "restores": "0"})
     assert [journal["change"] for journal in _journal.every()] == [*"045678"]
 
 

@@ -152,5 +152,10 @@ def exclusive(name: str) -> IO[str]:
 
 
 def between_changes(name: str) -> ContextManager[object]:
-    """The same for a reader, which leaves no file behind."""
-    return exclusive(name) if os.path.exists(_LOCK.format(name)) else contextlib.nullcontext()
+    """The same, but it makes no file: if there is none, no change is under way."""
+    try:
+        handle = open(_LOCK.format(name))  # noqa: SIM115
+    except FileNotFoundError:
+        return contextlib.nullcontext()
+    fcntl.flock(handle, fcntl.LOCK_EX)
+    return handle

@@ -12,11 +12,12 @@ from typing import Any, Sequence, TypedDict
 
 from .._base.deadlines import HINT, stretched
 from .._base.errors import StowageError
-from .._base.files import STATE, decoded, encoded, exclusive, write
+from .._base.files import STATE, decoded, encoded, exclusive, save_record, write
 from .._base.gate import writes
 from .._base.system import attempt, run, tail
 from .._kube.api import ADMIN_CONF, KUBELET_CONF, SYSTEM, Api, credentials, pem
 from .._kube.record import RolloutRecord, cluster_configuration, save_rollout
+from .._scheduler import history
 from . import membership
 
 _LOG = STATE / "kubeadm.log"
@@ -80,6 +81,7 @@ def init(config: str, files: dict[str, str], record: RolloutRecord | None) -> No
     with exclusive("node"):
         if membership.state() == membership.MEMBER:
             return
+        save_record(history.PATH, history.at_creation(files))
         phases = ",".join(_begin(files))
         kubeadm(["init", "--skip-token-print", *([f"--skip-phases={phases}"] if phases else [])], config)
         api = Api()

@@ -91,14 +91,18 @@ def tls_context(found: dict[str, str]) -> ssl.SSLContext:
 class Api:
     """Requests are retried for PATIENCE seconds while the server is away or busy. Use one client a thread."""
 
-    def __init__(self, kubeconfig: str = ADMIN_CONF, patience: float = 20, dry_run: bool = False) -> None:
+    def __init__(
+        self, kubeconfig: str = ADMIN_CONF, patience: float = 20, dry_run: bool = False, own_first: bool = False
+    ) -> None:
         """With DRY_RUN the server checks each new or changed object, and stores none."""
         self._dry_run = dry_run
         found = credentials(kubeconfig)
         self._context = tls_context(found)
         # The shared endpoint first, then this node's own API server, which the scheduler's kubeconfig names.
         own = dict(_FIELD.findall(read_text("/etc/kubernetes/scheduler.conf"))).get("server")
-        self._servers = list(dict.fromkeys(filter(None, [found["server"], own])))
+        self._servers = list(
+            dict.fromkeys(filter(None, [own, found["server"]] if own_first else [found["server"], own]))
+        )
         if "tls-server-name:" in read_text(kubeconfig):  # Only the cluster's own CA is trusted in any case.
             self._context.check_hostname = False
         self._patience = patience
@@ -146,7 +150,7 @@ class Api:
     def request(self, method: str, path: str, body: object = None, **query: object) -> KubeObject:
         if self._dry_run and method in ("POST", "PUT", "PATCH"):
             query["dryRun"] = "All"
-        elif method != "GET":
+        elif method != "GET" and "dryRun" not in query:
             self._permit(f"{method} {path}")
         deadline, was_ready, untried = Deadline(self._patience), False, len(self._servers)
         while True:

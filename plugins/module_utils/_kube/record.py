@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
-from typing import TypedDict
+from typing import Iterable, TypedDict
 
 from .._base.errors import StowageError
 from .._base.files import FORMAT_VERSION, check_format
 from .api import SYSTEM, Api
+from .objects import KubeObject
+from .policies import StoredRoute
 
 _NAME = "stowage-scheduler"
 _RECORD = f"{SYSTEM}/configmaps/{_NAME}"
@@ -22,12 +24,33 @@ class _RolloutRecord(TypedDict):
     persisted: bool
 
 
+class Origin(TypedDict):
+    #: kubeadm-config's text before we first changed it, and the scheduler's file that we last had it name.
+    configuration: str
+    path: str | None
+
+
 class RolloutRecord(_RolloutRecord, total=False):
     nodes: list[str]
     changed_nodes: list[str]
     #: kubeadm-config's text before the change, and the digest of its text after.
     configuration_before: str
     configuration_after: str
+    #: The routes that the change touched, as they were before it. None stands for one that it made.
+    routes_before: dict[str, StoredRoute | None]
+    has_routes: bool
+    origin: Origin
+    #: Whether the change is an uninstall, of which only the clearing up is left.
+    uninstalls: bool
+
+
+class Traces(TypedDict):
+    """What tells an uninstall which things are ours, where the record does not."""
+
+    #: The control-plane nodes that have joined since the first rollout.
+    newer_nodes: list[str]
+    #: Whether kubeadm-config's text was last changed by Stowage.
+    wrote_configuration: bool
 
 
 def load_rollout(api: Api) -> RolloutRecord | None:
@@ -52,6 +75,19 @@ def save_rollout(api: Api, record: RolloutRecord | None) -> None:
     data = {"format_version": str(FORMAT_VERSION), "last_change": json.dumps(record, sort_keys=True)}
     if not api.create(f"{SYSTEM}/configmaps", {"metadata": {"name": _NAME}, "data": data}):
         api.request("PATCH", _RECORD, {"data": data})
+
+
+def traces(api: Api, control_plane: Iterable[KubeObject]) -> Traces:
+    record, managers = api.get(_RECORD), (api.get(_KUBEADM_CONFIG) or {}).get("metadata", {}).get("managedFields", [])
+    since = record["metadata"]["creationTimestamp"] if record else None
+    nodes = (node["metadata"] for node in control_plane)
+    return {
+        "newer_nodes": [node["name"] for node in nodes if since and node["creationTimestamp"] > since],
+        "wrote_configuration": any(
+            each["manager"] == "stowage" and "f:ClusterConfiguration" in each.get("fieldsV1", {}).get("f:data", {})
+            for each in managers
+        ),
+    }
 
 
 def cluster_configuration(api: Api) -> str | None:

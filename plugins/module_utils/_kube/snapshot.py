@@ -12,7 +12,9 @@ from .._base.gate import reads
 from .api import Api
 from .cordon import CONSOLIDATED, mark_text
 from .objects import MIRROR, UNFINISHED, KubeObject
+from .policies import Policies, in_effect
 from .quantities import thousandths
+from .routes import next_scheduler
 
 #: Objects by kind. A kind that is absent is unknown, which is not the same as an empty list.
 Snapshot = Dict[str, List[KubeObject]]
@@ -241,6 +243,11 @@ def copies(api: Api, kind: str, namespace: str = "", **query: object) -> Iterabl
 
 @reads
 def snapshot() -> Snapshot:
-    api = Api()
-    pods = list(copies(api, "Pod", fieldSelector=UNFINISHED))  # First, so that what they refer to is there too.
+    """A pod that moves is a new pod, so each has the scheduler that the routes would give its successor."""
+    api, pods = Api(), []
+    routes = in_effect(Policies(api).load())
+    labels = {each["metadata"]["name"]: each["metadata"].get("labels", {}) for each in copies(api, "Namespace")}
+    for pod in api.items(KINDS["Pod"].path(), fieldSelector=UNFINISHED):  # First, so that what they refer to is there.
+        pod["spec"]["schedulerName"] = next_scheduler(pod, routes, labels.get(pod["metadata"]["namespace"], {}))
+        pods.append(copy_of("Pod", pod))
     return {"Pod": pods, **{kind: list(copies(api, kind)) for kind in KINDS if kind != "Pod"}}

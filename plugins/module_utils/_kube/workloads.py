@@ -8,6 +8,7 @@ from .api import Api
 from .lock import LEASES, seconds_left
 from .objects import UNFINISHED, KubeObject, condition, is_movable, pod_name
 from .quantities import lacks_requests
+from .routes import was_routed
 
 _SHOWN = 10
 _NOT_PLACED = ("Unschedulable", "SchedulerError")
@@ -50,6 +51,15 @@ def without_requests(api: Api, profiles: Sequence[str | None]) -> Tally | None:
     return _tally(("", pod_name(pod)) for pod in pods).get("")
 
 
+def _needs_its_profile(pod: KubeObject) -> bool:
+    """A pod that a route sent to a profile needs it only while it waits. Its successor will not name it."""
+    return not was_routed(pod) or condition(pod, "PodScheduled").get("status") == "False"
+
+
+def placed(api: Api, profiles: Sequence[str]) -> dict[str, int]:
+    return {name: sum(bool(pod["spec"].get("nodeName")) for pod in _pods(api, name)) for name in profiles}
+
+
 def naming(api: Api, profiles: Sequence[str]) -> dict[str, Tally]:
     """For each of those profiles that is in use: how many objects name it, and the first few."""
 
@@ -64,7 +74,7 @@ def naming(api: Api, profiles: Sequence[str]) -> dict[str, Tally]:
                 if name in profiles:
                     yield name, f"{kind} {pod_name(item)}"
         for name in profiles:
-            yield from ((name, f"Pod {pod_name(pod)}") for pod in _pods(api, name))
+            yield from ((name, f"Pod {pod_name(pod)}") for pod in _pods(api, name) if _needs_its_profile(pod))
 
     return _tally(users()) if profiles else {}
 

@@ -22,7 +22,7 @@ from .._base.files import (
 from . import process as scheduler
 
 FOLDER = STATE / "scheduler-backups"
-_KEPT = 5
+KEPT = 5
 
 
 class Write(TypedDict):
@@ -77,13 +77,6 @@ def save(journal: Journal) -> None:
 
 def discard(journal: Journal) -> None:
     _path(journal["change"]).unlink()
-
-
-def commit(journal: Journal) -> None:
-    save({**journal, "committed": True})
-    for old in every()[:-_KEPT]:
-        if old["change"] not in (journal["change"], journal["restores"]):
-            discard(old)
 
 
 def snapshot(path: str) -> SavedFile | None:

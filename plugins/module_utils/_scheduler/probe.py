@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import re
 import secrets
 import time
@@ -13,10 +14,17 @@ from .._base.errors import StowageError
 from .._base.system import poll
 from .._kube.api import Api, ApiError
 from .._kube.objects import KubeObject, condition
+from .._kube.routes import PROBE
 
-_LABEL = "stowage.kubeadm/probe"
+_IMAGE = "registry.k8s.io/stowage-probe:never-pulled"
 _LEFTOVER_SECONDS = 600
 _RETRY_SECONDS = 5
+
+
+class Probe(TypedDict):
+    namespace: str
+    #: A pod with no name and no scheduler.
+    template: KubeObject
 
 
 class Answer(TypedDict):
@@ -25,11 +33,20 @@ class Answer(TypedDict):
     no_room: bool
 
 
-def pod(profile: str, run: str) -> KubeObject:
+class RefusedError(StowageError):
+    def __init__(self, namespace: str, reason: str) -> None:
+        super().__init__(
+            f"the cluster refuses the probe pod in the namespace {namespace}: {reason}\n"
+            "Give the pod what it lacks in scheduler_probe_pod, or choose another scheduler_probe_namespace"
+        )
+        self.reason = reason
+
+
+def template() -> KubeObject:
     """A pod that passes the restricted Pod Security level, fits on any node, and never pulls or runs anything."""
     container = {
         "name": "probe",
-        "image": "registry.k8s.io/stowage-probe:never-pulled",
+        "image": _IMAGE,
         "imagePullPolicy": "Never",
         "securityContext": {
             "allowPrivilegeEscalation": False,
@@ -38,12 +55,8 @@ def pod(profile: str, run: str) -> KubeObject:
         },
     }
     return {
-        "metadata": {
-            "name": f"stowage-probe-{secrets.token_hex(5)}",
-            "labels": {_LABEL: run, "sidecar.istio.io/inject": "false"},
-        },
+        "metadata": {"labels": {"sidecar.istio.io/inject": "false"}},
         "spec": {
-            "schedulerName": profile,
             "containers": [container],
             "tolerations": [{"operator": "Exists"}],
             "restartPolicy": "Never",
@@ -54,24 +67,65 @@ def pod(profile: str, run: str) -> KubeObject:
     }
 
 
-def create(api: Api, namespace: str, profile: str, run: str) -> str:
-    body = pod(profile, run)
-    container = body["spec"]["containers"][0]
-    deadline = Deadline(30)
+def pod(probe: Probe, profile: str, labels: dict[str, str]) -> KubeObject:
+    """LABELS are all that it has."""
+    body = copy.deepcopy(probe["template"])
+    body["metadata"]["name"], body["metadata"]["labels"] = f"stowage-probe-{secrets.token_hex(5)}", labels
+    body["spec"]["schedulerName"] = profile
+    return body
+
+
+def own_labels(probe: Probe, run: str) -> dict[str, str]:
+    return {**probe["template"]["metadata"].get("labels", {}), PROBE: run}
+
+
+def dry_run(api: Api, namespace: str, body: KubeObject) -> KubeObject:
+    """The pod as the cluster would admit it. BODY gets requests and limits if a quota wants them."""
+    container, deadline = body["spec"]["containers"][0], Deadline(30)
     while True:
         try:
-            api.create(f"/api/v1/namespaces/{namespace}/pods", body)
-            return body["metadata"]["name"]
+            return api.request("POST", _pods(namespace), body, dryRun="All", fieldValidation="Strict")
         except ApiError as error:
-            if "must specify" in str(error) and "resources" not in container:  # A quota wants figures.
+            if "must specify" in str(error) and "resources" not in container:
                 container["resources"] = dict.fromkeys(("requests", "limits"), {"cpu": "1m", "memory": "16Mi"})  # noqa: RUF024
-            elif "serviceaccount" in str(error) and not deadline.has_passed:  # The namespace is new.
+            elif "error looking up service account" in str(error) and not deadline.has_passed:  # A new namespace.
                 time.sleep(0.3)
+            elif error.status == 0:
+                raise
             else:
-                raise StowageError(
-                    f"the cluster refuses the probe pod: {error}\n"
-                    "Set scheduler_probe_namespace to a namespace that admits it"
-                ) from error
+                raise RefusedError(namespace, str(error).partition(": ")[2]) from error
+
+
+def _pods(namespace: str) -> str:
+    return f"/api/v1/namespaces/{namespace}/pods"
+
+
+def _could_start(admitted: KubeObject) -> bool:
+    containers = [*admitted["spec"]["containers"], *admitted["spec"].get("initContainers", [])]
+    return any((each["image"], each.get("imagePullPolicy")) != (_IMAGE, "Never") for each in containers)
+
+
+def admissible(api: Api, probe: Probe, profile: str, run: str) -> KubeObject:
+    """A probe pod that has passed a dry run, and that no kubelet will pull an image for."""
+    namespace, body = probe["namespace"], pod(probe, profile, own_labels(probe, run))
+    admitted = dry_run(api, namespace, body)
+    if _could_start(admitted):  # As under AlwaysPullImages. A kubelet waits for a pod's volumes before all else.
+        spec, name = body["spec"], body["metadata"]["name"]
+        spec.setdefault("volumes", []).append({"name": "never", "configMap": {"name": name}})
+        spec["containers"][0].setdefault("volumeMounts", []).append({"name": "never", "mountPath": "/never"})
+        admitted = dry_run(api, namespace, body)
+    if admitted["spec"].get("nodeName") or admitted["spec"]["schedulerName"] != profile:
+        raise RefusedError(namespace, f"admission takes it away from {profile}, so it would prove nothing")
+    return body
+
+
+def create(api: Api, probe: Probe, profile: str, run: str) -> str:
+    body = admissible(api, probe, profile, run)
+    try:
+        api.create(_pods(probe["namespace"]), body)
+    except ApiError as error:
+        raise RefusedError(probe["namespace"], str(error)) from error
+    return body["metadata"]["name"]
 
 
 def verdict(found: KubeObject | None) -> tuple[bool, str]:
@@ -94,13 +148,13 @@ def is_full(message: str) -> bool:
     return "no nodes available" in message or all(re.match(r"\d+ (Too many pods|Insufficient )", r) for r in reasons)
 
 
-def prove(api: Api, namespace: str, profiles: Sequence[str], run: str, seconds: float) -> dict[str, Answer]:
+def prove(api: Api, probe: Probe, profiles: Sequence[str], run: str, seconds: float) -> dict[str, Answer]:
     """Return how each profile answered, or raise if one did not. The pods are removed either way."""
-    pods = f"/api/v1/namespaces/{namespace}/pods"
+    pods = _pods(probe["namespace"])
     verdicts: dict[str, tuple[bool, str]] = {}
     bound: set[str] = set()
     try:
-        names = {profile: create(api, namespace, profile, run) for profile in profiles}
+        names = {profile: create(api, probe, profile, run) for profile in profiles}
 
         def all_served() -> bool:
             for profile in (profile for profile in profiles if profile not in bound):
@@ -129,7 +183,7 @@ def prove(api: Api, namespace: str, profiles: Sequence[str], run: str, seconds: 
 def _sweep(api: Api, pods: str, run: str) -> None:
     """Remove this run's probes, and any that a node which crashed in mid-proof left behind."""
     long_ago = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(api.now() - stretched(_LEFTOVER_SECONDS)))
-    for found in list(api.items(pods, labelSelector=_LABEL)):
+    for found in list(api.items(pods, labelSelector=PROBE)):
         metadata = found["metadata"]
-        if metadata["labels"][_LABEL] == run or metadata["creationTimestamp"] < long_ago:
+        if metadata["labels"][PROBE] == run or metadata["creationTimestamp"] < long_ago:
             api.delete(f"{pods}/{metadata['name']}", gracePeriodSeconds=0)

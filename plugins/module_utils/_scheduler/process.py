@@ -20,6 +20,7 @@ from .._base.system import attempt, tail
 from .._kube.api import ADMIN_CONF, credentials, tls_context
 
 MANIFEST = "/etc/kubernetes/manifests/kube-scheduler.yaml"
+_PORT = 10259
 # Only static pods have a uid without dashes, so a scheduler run as a Deployment does not match.
 _STATIC_POD_CGROUP = re.compile(r"^\d+:[^:]*:(/.*pod[0-9a-f]{32}(?:\.slice)?)/", re.M)
 
@@ -60,14 +61,14 @@ def pod_is_gone(process: Process) -> bool:
     return not any(glob.glob(f"/sys/fs/cgroup{root}{process.pod_cgroup}") for root in ("", "/*"))
 
 
-def _get(process: Process, path: str) -> tuple[int, bytes]:
+def _get(process: Process, path: str, usual_port: int = _PORT) -> tuple[int, bytes]:
     context = tls_context(credentials(ADMIN_CONF))
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE  # The scheduler signs its own certificate, and this stays on the node.
     address = flag(process.argv, "bind-address") or "0.0.0.0"
     if not address.strip("0.:"):  # Go serves IPv4 on :: too, and IPv6 may be turned off.
         address = "127.0.0.1"
-    port = int(flag(process.argv, "secure-port") or 10259)
+    port = int(flag(process.argv, "secure-port") or usual_port)
     try:
         with contextlib.closing(
             http.client.HTTPSConnection(address, port, timeout=stretched(5), context=context)
@@ -79,10 +80,10 @@ def _get(process: Process, path: str) -> tuple[int, bytes]:
         return 0, b""
 
 
-def is_healthy(process: Process) -> bool:
-    status = _get(process, "/readyz")[0]
+def is_healthy(process: Process, usual_port: int = _PORT) -> bool:
+    status = _get(process, "/readyz", usual_port)[0]
     if status in (401, 403, 404):  # /readyz came with 1.31.
-        status = _get(process, "/healthz")[0]
+        status = _get(process, "/healthz", usual_port)[0]
     return status == 200
 
 

@@ -42,13 +42,18 @@ class PodAudit(_PodAudit, total=False):
 
 
 @reads
-def rehearse(removed: list[str], namespace: str, old: str, new: str) -> dict[str, Tally]:
-    """Try the last steps as dry runs, so that a refusal comes before any change. Return the users of REMOVED."""
+def rehearse(own: probe.Probe, profiles: list[str], old: str, new: str) -> None:
+    """Try the last steps as dry runs, so that a refusal comes before any change."""
     api = Api(dry_run=True)
-    probe.create(api, namespace, "default-scheduler", "dry-run")
+    for profile in profiles:
+        probe.admissible(api, own, profile, "dry-run")
     if old != new:
         swap_cluster_configuration(api, old, new)
-    return workloads.naming(api, removed)
+
+
+@reads
+def users(profiles: list[str]) -> dict[str, Tally]:
+    return workloads.naming(Api(), profiles)
 
 
 @reads
@@ -58,10 +63,10 @@ def without_requests(profiles: list[str] | None) -> Tally | None:
 
 
 @writes
-def prove(me: Holder, namespace: str, profiles: list[str], timeout: float, lease: list[str]) -> Probed:
+def prove(me: Holder, own: probe.Probe, profiles: list[str], timeout: float, lease: list[str]) -> Probed:
     api = Api()
     with lock.renewed(me):
-        answers = probe.prove(api, namespace, profiles, me["id"], timeout)
+        answers = probe.prove(api, own, profiles, me["id"], timeout)
         return {"answers": answers, "holder": Lease(*lease).holder(api)}
 
 

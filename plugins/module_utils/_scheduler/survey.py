@@ -17,11 +17,14 @@ from .._kube import lock
 from .._kube.api import ADMIN_CONF, KUBELET_CONF, NODES, SYSTEM, Api, ApiError, certificate_in, first_certificate
 from .._kube.lock import Holder
 from .._kube.objects import CONTROL_PLANE_LABEL, by_name, is_mirror, is_ready
-from .._kube.record import RolloutRecord, cluster_configuration, load_rollout, proof
+from .._kube.record import RolloutRecord, Traces, cluster_configuration, load_rollout, proof, traces
 from .._kube.workloads import live_leases
+from . import history
 from . import journal as journals
 from . import process as scheduler
 from .election import Election, election
+from .history import History
+from .routing import RoutingFacts, routing_facts
 
 
 class FileContent(TypedDict):
@@ -50,6 +53,7 @@ class ClusterFacts(TypedDict):
     lock: Holder | None
     leases: dict[str, str]
     election: Election
+    routing: RoutingFacts
 
 
 class _Survey(TypedDict):
@@ -79,6 +83,10 @@ class Survey(_Survey, total=False):
     api_error: str
     #: The controller adds it: whether the process runs another configuration than that on disk.
     stale: bool
+
+
+class Past(Traces):
+    history: History
 
 
 @final
@@ -164,6 +172,7 @@ def _cluster(api: Api) -> ClusterFacts:
         "lock": lock.holder(api),
         "leases": live_leases(api),
         "election": election(api, list(nodes)),
+        "routing": routing_facts(),
     }
 
 
@@ -213,8 +222,13 @@ def lock_and_survey(paths: list[str], backups: bool, me: Holder, dead: str | Non
     with lock.renewed(me), exclusive("scheduler"):
         pending = journals.pending()
         if pending and proof(Api()) != pending["proof_before"]:
-            journals.commit(pending)  # Its run proved it, and died before it could say so here.
+            history.commit(pending)  # Its run proved it, and died before it could say so here.
         return survey(paths, backups)
+
+
+@reads
+def past() -> Past:
+    return {**traces(api := Api(), api.items(NODES, labelSelector=CONTROL_PLANE_LABEL)), "history": history.load()}
 
 
 @reads

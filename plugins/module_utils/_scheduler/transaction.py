@@ -17,13 +17,14 @@ from typing import TypedDict
 from .._base.deadlines import stretched
 from .._base.detach import detached
 from .._base.errors import StowageError
-from .._base.files import decoded, digest, exclusive, read, write
+from .._base.files import between_changes, decoded, digest, exclusive, read, write
 from .._base.gate import reads, writes
 from .._base.system import poll
 from .._kube import lock
 from .._kube.api import Api, ApiError
 from .._kube.lock import Holder
 from .._kube.record import proof
+from . import history
 from . import journal as journals
 from . import process as scheduler
 from .journal import Journal
@@ -153,10 +154,10 @@ def undo(me: Holder) -> Undone:
 @writes
 def settle(me: Holder, proved: bool) -> None:
     """End this run's hold on the cluster, and keep the pending change if it was proved."""
-    with exclusive("scheduler"):
+    with between_changes("scheduler"):
         journal = journals.pending()
         if journal and proved:
-            journals.commit(journal)
+            history.commit(journal)
     lock.release(Api(patience=3), me)
 
 
@@ -166,7 +167,7 @@ def _guard(run: str) -> None:
     last_contact = time.monotonic()
     while True:
         time.sleep(2)
-        with exclusive("scheduler"):
+        with between_changes("scheduler"):
             journal = journals.pending()
             if not journal or journal["run"] != run:
                 return
@@ -177,7 +178,7 @@ def _guard(run: str) -> None:
                 if busy:
                     continue
                 if proof(api) != journal["proof_before"]:
-                    journals.commit(journal)
+                    history.commit(journal)
                     return
                 lock.acquire(api, me)
             except StowageError:

@@ -18,6 +18,7 @@ from .._releases import (
     removed_kubeadm_gates,
 )
 from .._version import Version
+from . import policy_flags
 from .cluster_configuration import ClusterConfiguration, extra_arguments
 from .images import numbers
 
@@ -75,6 +76,7 @@ def configuration_problems(where: str, configuration: ClusterConfiguration, vers
     yield from gate_problems({where: repr(configuration)}, version)
     for component, section in _SECTIONS.items():
         yield from flag_problems(where, component, _argument_names(configuration.get(section)), version)
+    yield from policy_flags.problems(where, configuration, version)
     removed = removed_kubeadm_gates(version)
     for name in (name for name in configuration.get("featureGates") or () if name in removed):
         yield f"{where} sets kubeadm's feature gate {name}, which {dotted(removed[name])} removed. Take it out."

@@ -81,25 +81,42 @@ class Manifest:
         """The manifest with --config at LOCATION, or with none, and marked so that the pod is replaced."""
 
         def change(pod: Any) -> None:
-            if self.location and (not location or location.path != self.location.path):
-                _drop_config(pod, self.location)
-            if location:
-                _add_config(pod, location)
+            self._point(pod, location, self.location.path if self.location else "")
             child(child(pod, "metadata", {}), "annotations", {})[RESTART] = stamp
 
         return edit(self._text, _WHAT, change).encode()
 
+    def unmarked(self, location: Location | None, first: Manifest | None) -> bytes:
+        """The same with no mark of ours. A folder's mount goes with the flag if the FIRST manifest lacked it."""
+        mounted = self.location.mount.mount_path if self.location else ""
+        if self.location and not (first and mounted not in [inside for _, inside in first.host_mounts]):
+            mounted = self.location.path
 
-def _drop_config(pod: Any, location: Location) -> None:
+        def change(pod: Any) -> None:
+            self._point(pod, location, mounted)
+            annotations = (pod.get("metadata") or {}).get("annotations") or {}
+            if annotations.pop(RESTART, None) and not annotations:
+                del pod["metadata"]["annotations"]
+
+        return edit(self._text, _WHAT, change).encode()
+
+    def _point(self, pod: Any, location: Location | None, old_mount: str) -> None:
+        if self.location and (not location or location.path != self.location.path):
+            _drop_config(pod, old_mount)
+        if location:
+            _add_config(pod, location)
+
+
+def _drop_config(pod: Any, mount_path: str) -> None:
+    """Only the mount at MOUNT_PATH goes. Another may hold other things, and a volume may be mounted twice."""
     container = _container(pod)
     argv = command_line(container)
     places = [(key, index) for key in ("command", "args") for index in range(len(container.get(key) or []))]
     for at in reversed(range(len(argv))):
         if argv[at].partition("=")[0] == "--config" or (at and argv[at - 1] == "--config"):
             del container[places[at][0]][places[at][1]]
-    # Only the file's own mount goes. A folder may hold other things, and a volume may be mounted twice.
     mounts = container.get("volumeMounts") or []
-    for at in reversed([at for at, mount in enumerate(mounts) if mount["mountPath"] == location.path]):
+    for at in reversed([at for at, mount in enumerate(mounts) if mount["mountPath"] == mount_path]):
         name = mounts.pop(at)["name"]
         users = [*pod["spec"]["containers"], *(pod["spec"].get("initContainers") or [])]
         if not any(mount["name"] == name for user in users for mount in user.get("volumeMounts") or []):

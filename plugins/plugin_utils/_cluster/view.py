@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from ...module_utils._base.errors import StowageError
 from ...module_utils._base.flags import flag
+from ...module_utils._kube.policies import StoredRoutes
 from ...module_utils._scheduler.election import Election
 from ...module_utils._scheduler.process import MANIFEST
 from ...module_utils._scheduler.survey import ClusterFacts, RunningScheduler, Survey
@@ -136,6 +137,12 @@ class View:
     def config(self) -> NodeConfig:
         content = (self.content(self.location.on_node) or b"") if self.location else None
         return NodeConfig(self.host, content, self.manifest.flags, self.version, not self.is_up)
+
+
+def stored_routes(views: Sequence[View]) -> StoredRoutes:
+    """Any API server that serves the policies has them all."""
+    answers = (view.cluster["routing"] for view in views if "cluster" in view.facts)
+    return next((each["routes"] for each in answers if each["is_served"]), {})
 
 
 def elections(views: Sequence[View]) -> list[Election]:

@@ -50,3 +50,9 @@ def release(version: Version) -> Release:
         reads_v1beta3=row["reads_v1beta3"],
         upgrade_drops_kubelet_flags=frozenset(row["upgrade_drops_kubelet_flags"]),
     )
+
+
+def policy_apis(version: Version) -> list[str]:
+    """The version of MutatingAdmissionPolicy that a release reads, and then later ones'. None if it lacks that."""
+    apis = [row["policy_api"] for minor, row in ROWS.items() if minor >= min(version[:2], NEWEST)]
+    return list(dict.fromkeys(filter(None, apis))) if apis[0] else []

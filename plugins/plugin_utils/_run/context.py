@@ -54,6 +54,8 @@ class Handover(State):
     #: In check mode, the nodes that would have been created or started, and those that would have joined.
     not_running = Value[list[str]]([])
     not_joined = Value[list[str]]([])
+    #: In check mode, whether the API servers would have got the flags for routes.
+    would_have_policies = Value(False)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -28,6 +28,7 @@ class Result(TypedDict, total=False):
     hosts: list[str]
     batches: list[list[str]]
     operator: str
+    extras: list[str]
     containers: Sequence[object]
     report: Delivered
     failure: str

@@ -39,6 +39,7 @@ class Fields(TypedDict, total=False):
     rolled_back: list[str]
     profiles: list[str]
     proofs: dict[str, str]
+    routes: Sequence[object]
     faults: list[str]
     placement: object
     findings: object

@@ -17,6 +17,7 @@
       stowage.kubeadm._cluster:
         step: make_plan
       run_once: true
+      register: __cluster_plan
 
     - name: Try the ports
       block:
@@ -43,7 +44,7 @@
 
     - name: Change the hosts
       block:
-        - name: Take the lock if nodes are to join
+        - name: Take the lock if nodes are to join or API servers to restart
           stowage.kubeadm._cluster:
             step: take_lock
 
@@ -54,6 +55,11 @@
         - name: Join the new nodes
           stowage.kubeadm._cluster:
             step: join
+
+        - name: Give the API servers the flags for routes
+          stowage.kubeadm._cluster:
+            step: enable_routes
+          when: "'enable_routes' in __cluster_plan.extras | default([])"
 
         - name: Label the nodes and wait until they work
           stowage.kubeadm._cluster:

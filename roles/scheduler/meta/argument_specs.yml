@@ -27,6 +27,13 @@ argument_specs:
         description: >-
           A whole KubeSchedulerConfiguration on the controller, in place of the list. It is merged in the same way.
         type: path
+      scheduler_routes:
+        description: >-
+          Routes, which send new pods to a profile. Each has a C(schedulerName), either C(namespaces) or a
+          C(namespaceSelector), and may have a C(podSelector) and a C(state). The entries for a profile replace its
+          routes, and other profiles' routes stay.
+        type: list
+        elements: dict
       scheduler_extra_plugins:
         description: The plugins that a custom scheduler image adds.
         type: list
@@ -37,6 +44,10 @@ argument_specs:
         type: str
       scheduler_restore:
         description: Go back to the state before the last change. A second restore goes back no further.
+        type: bool
+        default: false
+      scheduler_uninstall:
+        description: Take back all that Stowage has ever done to the scheduler, and remove its routes and backups.
         type: bool
         default: false
       scheduler_force:
@@ -55,3 +66,7 @@ argument_specs:
         description: The namespace of the probe pods.
         type: str
         default: kube-system
+      scheduler_probe_pod:
+        description: Part of a pod, which is laid over the probe pod, for a cluster whose admission rules refuse that.
+        type: dict
+        default: {}

@@ -34,6 +34,11 @@
       stowage.kubeadm._scheduler:
         step: validate
 
+    - name: Stop the routes whose profile goes
+      stowage.kubeadm._scheduler:
+        step: pause
+      when: "'pause' in __scheduler_plan.extras | default([])"
+
     - name: Take the nodes in the plan's order
       ansible.builtin.include_tasks: change.yml
       loop: "{{ __scheduler_plan.hosts | default([]) }}"
@@ -43,6 +48,16 @@
     - name: Prove the profiles and update kubeadm-config
       stowage.kubeadm._scheduler:
         step: prove
+
+    - name: Change the routes and prove them
+      stowage.kubeadm._scheduler:
+        step: route
+      when: "'route' in __scheduler_plan.extras | default([])"
+
+    - name: Remove the backups and the record
+      stowage.kubeadm._scheduler:
+        step: clear
+      when: "'clear' in __scheduler_plan.extras | default([])"
 
   rescue:
     - name: Read the leader's log
@@ -60,6 +75,10 @@
       loop: "{{ __scheduler_undo.hosts | default([]) }}"
       loop_control:
         loop_var: __scheduler_host
+
+    - name: Put the stopped routes back
+      stowage.kubeadm._scheduler:
+        step: resume
 
     - name: Say what state the scheduler is in
       stowage.kubeadm._scheduler:

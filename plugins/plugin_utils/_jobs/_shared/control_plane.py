@@ -13,6 +13,7 @@ from ....module_utils._scheduler.survey import NotKubeadm, Survey
 from ..._cluster import election, fitness, proof, staleness
 from ..._cluster.cluster_configuration import location_in
 from ..._cluster.location import DEFAULT_LOCATION
+from ..._cluster.probe_pod import read_probe
 from ..._cluster.view import View, elections
 from ..._run.context import Context
 from ..._run.identity import is_dead
@@ -53,10 +54,8 @@ class ControlPlane(State):
 
     def prove(self, run: Context, me: Holder, profiles: list[str], named: Collection[str], timeout: int) -> proof.Proof:
         """Send a probe pod to each profile. Another scheduler's answers prove nothing of ours."""
-        views, namespace = self.assess(run)[0], run.vars["scheduler_probe_namespace"]
-        probed = run.on_node(rollout.prove, timeout + 120)(
-            me, namespace, profiles, timeout, elections(views)[0]["lease"]
-        )
+        views, probe = self.assess(run)[0], read_probe(run.vars)
+        probed = run.on_node(rollout.prove, timeout + 120)(me, probe, profiles, timeout, elections(views)[0]["lease"])
         if problem := election.stranger(views, probed["holder"]):
             raise StowageError(problem)
         return proof.review(probed["answers"], named)

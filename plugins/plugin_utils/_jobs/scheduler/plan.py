@@ -9,15 +9,17 @@ from collections.abc import Sequence
 
 from ....module_utils._base.errors import StowageError
 from ....module_utils._base.files import digest, encoded
-from ....module_utils._kube.record import RolloutRecord
+from ....module_utils._kube.record import Origin, RolloutRecord
 from ....module_utils._scheduler.process import MANIFEST
 from ....module_utils._scheduler.transaction import Change
+from ..._cluster.cluster_configuration import location_in
 from ..._cluster.location import Location
 from ..._cluster.manifest import Manifest
 from ..._cluster.view import View
 from ..._profiles.merge import diff, profile_meanings
 from ..._profiles.validate import read
 from ..._text.decoding import decode
+from .routing import Routing, resumed
 
 
 @dataclasses.dataclass
@@ -69,6 +71,10 @@ class Plan:
     restores: str | None = None
     notes: list[str] = dataclasses.field(default_factory=list)
     advice: list[str] = dataclasses.field(default_factory=list)
+    routing: Routing = dataclasses.field(default_factory=Routing)
+    #: Whether it is an uninstall, and whether there are backups or a record for that to clear away.
+    uninstalls: bool = False
+    has_leftovers: bool = False
 
     def node(self, host: str) -> NodePlan:
         return next(node for node in self.nodes if node.view.host == host)
@@ -80,7 +86,18 @@ class Plan:
 
     @property
     def has_changes(self) -> bool:
-        return bool(self.order) or self.old_configuration != self.new_configuration
+        return bool(self.order or self.routing.changes or self.has_leftovers) or self.changes_configuration
+
+    @property
+    def changes_configuration(self) -> bool:
+        return self.old_configuration != self.new_configuration
+
+    @property
+    def routes_to_prove(self) -> list[str]:
+        """A run that has died may have made others, and not proved them."""
+        is_unfinished = self.last_record and not self.last_record["persisted"]
+        left = [name for name, each in self.routing.after.items() if each["binding"]] if is_unfinished else []
+        return sorted({*self.routing.changes, *left})
 
     @property
     def pending(self) -> dict[str, str]:
@@ -129,7 +146,9 @@ class Plan:
             }
             for node in self.nodes
         }
-        parts = [self.nodes[0].view.authority, changes, self.old_configuration, self.new_configuration]
+        parts: list[object] = [self.nodes[0].view.authority, changes, self.old_configuration, self.new_configuration]
+        if self.routing.changes or self.uninstalls:
+            parts += [[self.routing.way_back, self.routing.changes, self.uninstalls]]
         return "sha256:" + hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
     def diff(self) -> str:
@@ -140,7 +159,7 @@ class Plan:
                 names = (name if content is not None else "/dev/null" for content in (before, after))
                 pieces.append(diff(decode(before or b""), decode(after or b""), *names))
         name = "ConfigMap kube-system/kubeadm-config"
-        return "".join([*pieces, diff(self.old_configuration, self.new_configuration, name, name)])
+        return "".join([*pieces, diff(self.old_configuration, self.new_configuration, name, name), self.routing.diff()])
 
     def _change_id(self, run: str) -> str:
         """A run that finishes an interrupted change takes over its name, so that a restore takes back all of it."""
@@ -164,20 +183,53 @@ class Plan:
             "timeout": timeout,
         }
 
-    def record(self, run: str) -> RolloutRecord:
-        """What the cluster remembers of this change, so that it can be restored."""
+    def record(self, run: str, old: str, new: str) -> RolloutRecord:
+        """What the cluster remembers of this change, so that it can be restored. OLD and NEW are kubeadm-config."""
         change, last = self._change_id(run), self.last_record
+        record: RolloutRecord
         if last and (self.restores or change == last["change"]):
-            return {**last, "proved_by": run, "persisted": True}
-        return {
-            "change": None if self.restores else change,
-            "proved_by": run,
-            "persisted": True,
-            "nodes": sorted(node.view.node for node in self.nodes),
-            "changed_nodes": sorted(node.view.node for node in self.nodes if node.files or node.view.facts["pending"]),
-            "configuration_before": self.old_configuration,
-            "configuration_after": digest(self.new_configuration.encode()),
-        }
+            record = {**last, "proved_by": run, "persisted": True}
+        else:
+            changed = (node.view.node for node in self.nodes if node.files or node.view.facts["pending"])
+            record = {
+                "change": None if self.restores else change,
+                "proved_by": run,
+                "persisted": True,
+                "nodes": sorted(node.view.node for node in self.nodes),
+                "changed_nodes": sorted(changed),
+                "configuration_before": old,
+                "configuration_after": digest(new.encode()),
+            }
+        if self.routing.changes and not self.restores:
+            found = {name: each and resumed(each) for name, each in self.routing.way_back.items()}
+            record["routes_before"] = found | record.get("routes_before", {})
+        is_seen = any(node.view.cluster["routing"]["is_served"] for node in self.nodes)
+        if is_seen or (last and last.get("has_routes")):
+            record["has_routes"] = bool(self.routing.after) or not is_seen
+        origin = origin_of(last, old)
+        if old != new and not self.uninstalls:
+            is_chained = origin and origin["path"] == _path_in(old)
+            origin = {"configuration": origin["configuration"] if origin and is_chained else old, "path": _path_in(new)}
+        if origin:
+            record["origin"] = origin
+        if self.uninstalls or "uninstalls" in record:
+            record["uninstalls"] = self.uninstalls
+        return record
+
+
+def _path_in(configuration: str) -> str | None:
+    location = location_in(configuration)[0]
+    return location.path if location else None
+
+
+def origin_of(record: RolloutRecord | None, configuration: str) -> Origin | None:
+    """A record with no origin of its own still shows one, if its change was that which edited kubeadm-config."""
+    if not record or "origin" in record:
+        return record["origin"] if record else None
+    before = record.get("configuration_before")
+    if before is None or digest(before.encode()) == record["configuration_after"]:
+        return None
+    return {"configuration": before, "path": _path_in(configuration)}
 
 
 def _meanings(content: bytes | None) -> dict[str, str]:

@@ -6,33 +6,77 @@ import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 
 from ....module_utils._base.errors import StowageError
-from ..._cluster import cluster_configuration, election
+from ....module_utils._scheduler.survey import Past
+from ..._cluster import cluster_configuration, election, policy_flags
 from ..._cluster.fitness import manifest_problem
 from ..._cluster.location import Location
+from ..._cluster.overlap import Namespaces
+from ..._cluster.routes import Entries, check_profiles
 from ..._cluster.scheduler_file import DEFAULT_PROFILE, is_same_config, shared_location
-from ..._cluster.view import View
+from ..._cluster.view import View, stored_routes
 from ..._profiles.merge import DesiredConfig, desired_config, reconcile
 from ..._profiles.validate import WillNotPack
+from ..._version import Version
+from . import routing
 from .plan import NodePlan, Plan
 from .restore import plan_restore
+from .uninstall import plan_uninstall
 
 
 @dataclasses.dataclass(frozen=True)
 class Options:
     #: None when the run names no profiles at all.
     desired: DesiredConfig | None
-    restore: bool
-    extra_plugins: Collection[str]
-    approved_digest: str | None
+    routes: Entries = dataclasses.field(default_factory=Entries)
+    restore: bool = False
+    uninstall: bool = False
+    extra_plugins: Collection[str] = ()
+    approved_digest: str | None = None
+    #: In a dry run of site, which would have turned the API servers' policies on by now.
+    assumes_policies: bool = False
 
 
-def make_plan(views: Sequence[View], options: Options) -> Plan:
-    plan = plan_restore(views) if options.restore else plan_rollout(views, options.desired, options.extra_plugins)
+def _with_routes(plan: Plan, views: Sequence[View], options: Options, namespaces: Namespaces) -> Plan:
+    present, record, entries = stored_routes(views), plan.last_record, options.routes
+    if options.uninstall:
+        asked, entries = {}, Entries()
+    elif options.restore:
+        earlier = record.get("routes_before", {}) if record and record["change"] == plan.restores else {}
+        asked, entries = routing.restored(present, earlier), Entries()
+    else:
+        asked = routing.wanted(present, entries)
+    plan.routing = routing.plan_routes(present, asked, plan.profiles, namespaces)
+    off = [view for view in views if not view.cluster["routing"]["is_on"]]
+    if off and (entries.present or plan.routing.made) and not options.assumes_policies:
+        version = Version.parse(off[0].cluster["version"])
+        raise StowageError(policy_flags.refusal([view.host for view in off], version))
+    check_profiles(entries.present, plan.profiles)
+    routing.check_overlaps(plan.routing)
+    plan.advice += routing.advice(plan.routing, entries)
+    is_seen = any(view.cluster["routing"]["is_served"] for view in views)
+    if record and record.get("has_routes") and not is_seen and (plan.removed or plan.uninstalls or entries.absent):
+        version = Version.parse(views[0].cluster["version"])
+        refusal = policy_flags.refusal([view.host for view in views], version)
+        raise StowageError(f"The cluster has routes, which cannot be removed while their API is off.\n{refusal}")
+    return plan
+
+
+def make_plan(views: Sequence[View], options: Options, pasts: Mapping[str, Past], namespaces: Namespaces) -> Plan:
+    """PASTS are needed only for an uninstall, and NAMESPACES only where there are routes."""
+    if options.uninstall:
+        plan = plan_uninstall(
+            views, pasts, (*options.desired.names, *options.desired.absent) if options.desired else ()
+        )
+    elif options.restore:
+        plan = plan_restore(views)
+    else:
+        plan = plan_rollout(views, options.desired, options.extra_plugins)
+    plan = _with_routes(plan, views, options, namespaces)
     approved = options.approved_digest
     if approved is not None and approved.removeprefix("sha256:") != plan.digest.removeprefix("sha256:"):
         raise StowageError(
             "The plan is not the one that was approved in scheduler_plan_digest. The cluster or the wanted "
-            "profiles have changed since. Review it again with --check --diff, and without that variable."
+            "profiles or routes have changed since. Review it again with --check --diff, and without that variable."
         )
     if problems := election.lease_problems(views, any(node.restarts for node in plan.nodes)):
         raise StowageError("\n".join(problems))

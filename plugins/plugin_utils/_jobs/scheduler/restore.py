@@ -22,6 +22,8 @@ def change_to_restore(views: Sequence[View]) -> str:
     if pending:  # An unfinished restore is finished, and not itself taken back.
         return pending[0]["restores"] or max(journal["change"] for journal in pending)
     record = views[0].cluster["record"]
+    if record and record.get("uninstalls") and record["persisted"]:
+        raise StowageError("An uninstall has begun to remove the backups. Finish it with scheduler_uninstall=true.")
     change = record["change"] if record else None
     if not change:
         raise StowageError("There is nothing to restore: no rollout has changed this cluster's scheduler.")

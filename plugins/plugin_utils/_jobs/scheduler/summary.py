@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import yaml
 
 from ....module_utils._kube.workloads import Tally
+from ..._cluster.routes import described
 from ..._profiles.merge.meaning import name_of, named_profiles
 from ..._profiles.presets import packs
 from ..._profiles.validate import read
@@ -22,10 +23,22 @@ def plan_lines(plan: Plan) -> list[str]:
         f"{', holds the lease' if node.view.leads else ''})"
         for node in plan.order
     ]
-    if plan.old_configuration != plan.new_configuration:
+    if plan.routing.pauses:
+        steps.insert(0, "the routes whose profile goes")
+    if plan.changes_configuration:
         steps.append("the ConfigMap kubeadm-config")
+    if plan.routing.changes.keys() - plan.routing.pauses.keys():
+        steps.append("the routes")
+    if plan.has_leftovers:
+        steps.append("Stowage's backups and its record, which cannot be undone")
     by_verb = {"Would add": plan.added, "Would change": plan.changed, "Would remove": plan.removed}
-    return [*_profile_lines(by_verb), f"Would change, in this order: {', '.join(steps)}."]
+    routes = _route_lines(plan, "Would add", "Would remove")
+    return [*_profile_lines(by_verb), *routes, f"Would change, in this order: {', '.join(steps)}."]
+
+
+def _route_lines(plan: Plan, add: str, remove: str) -> list[str]:
+    by_verb = {add: plan.routing.made, remove: plan.routing.removed}
+    return [f"{verb} {described(each['route'])}." for verb, routes in by_verb.items() for each in routes.values()]
 
 
 def _profile_lines(by_verb: Mapping[str, Sequence[str]]) -> list[str]:
@@ -38,7 +51,7 @@ def _profile_lines(by_verb: Mapping[str, Sequence[str]]) -> list[str]:
 
 def kubespray_warning(plan: Plan) -> list[str]:
     content = plan.nodes[0].content
-    if not content or not any(node.view.facts["kubespray"] for node in plan.nodes):
+    if not content or plan.uninstalls or not any(node.view.facts["kubespray"] for node in plan.nodes):
         return []
     profiles = yaml.safe_dump({"kube_scheduler_profiles": read(content).get("profiles") or []}, sort_keys=False)
     return [
@@ -49,7 +62,7 @@ def kubespray_warning(plan: Plan) -> list[str]:
 
 def warnings(plan: Plan) -> list[str]:
     found = kubespray_warning(plan)
-    if plan.location and plan.has_changes:
+    if plan.location and (plan.order or plan.changes_configuration) and not plan.uninstalls:
         found.append(
             f"A control-plane node that is joined by hand needs {plan.location.on_node} first, or its scheduler "
             "cannot start. Copy it from another node before `kubeadm join`."
@@ -60,7 +73,11 @@ def warnings(plan: Plan) -> list[str]:
 def packers(plan: Plan) -> list[str]:
     """The profiles that will prefer fuller nodes."""
     content = plan.nodes[0].content
-    return [name_of(profile) for profile in named_profiles(read(content)) if packs(profile)] if content else []
+    return (
+        [name_of(profile) for profile in named_profiles(read(content)) if packs(profile)]
+        if content and not plan.uninstalls
+        else []
+    )
 
 
 def in_use(users: Mapping[str, Tally]) -> str:
@@ -75,16 +92,26 @@ def in_use(users: Mapping[str, Tally]) -> str:
 def result_lines(plan: Plan) -> list[str]:
     order = [node.view.host for node in plan.order]
     by_verb = {"Added": plan.added, "Changed": plan.changed, "Removed": plan.removed}
-    lines = _profile_lines(by_verb)
+    lines = [*_profile_lines(by_verb), *_route_lines(plan, "Added", "Removed")]
     if order:
-        lines.append(f"Changed {', then '.join(order)}. scheduler_restore=true takes that back.")
-    if plan.old_configuration != plan.new_configuration:
+        lines.append(f"Changed {', then '.join(order)}.")
+    if (order or plan.routing.changes) and not plan.uninstalls:
+        lines[-1] += " scheduler_restore=true takes that back."
+    if plan.changes_configuration:
         lines.append("Updated kubeadm-config, which `kubeadm upgrade` writes the scheduler's manifest from.")
-    if others := [name for name in plan.profiles if name != "default-scheduler"]:
+    if (others := [name for name in plan.profiles if name != "default-scheduler"]) and not plan.uninstalls:
         lines.append(f"Pods opt in with `schedulerName: {others[-1]}`. Running pods do not move.")
     elif order:
         lines.append("Running pods do not move.")
     return lines
+
+
+def uninstalled(plan: Plan) -> str:
+    if not plan.has_changes:
+        return "There was nothing to uninstall."
+    return (
+        "Uninstalled. A later run of scheduler.yml or site.yml begins anew, as on a cluster that never had a rollout."
+    )
 
 
 def aftermath(hosts: Sequence[str], undone: Sequence[str], stuck: Sequence[str], edited: Sequence[str]) -> str:

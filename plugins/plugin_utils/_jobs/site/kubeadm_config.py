@@ -7,6 +7,7 @@ import functools
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from ....module_utils._base.deadlines import stretched
 from ....module_utils._base.errors import StowageError
 from ....module_utils._host.kubeadm import Discovery, Invitation
 from ..._cluster.cluster_configuration import ClusterConfiguration, extra_arguments, point_at, render, timeouts
@@ -30,6 +31,13 @@ _HAS_VARIABLE = {
     "networking.podSubnet": "kube_pods_subnet",
     "networking.serviceSubnet": "kube_service_addresses",
 }
+
+
+def patient_leases() -> object:
+    """On a slow machine a leader that cannot renew its lease within ten seconds exits, again and again."""
+    usual = {"leader-elect-lease-duration": 15, "leader-elect-renew-deadline": 10}
+    arguments = {name: f"{stretched(seconds):.0f}s" for name, seconds in usual.items() if stretched(1) > 1}
+    return {name: {"extraArgs": arguments} for name in ("controllerManager", "scheduler") if arguments}
 
 
 def api_version(version: Version) -> str:

@@ -14,7 +14,7 @@ from ....module_utils._host.addons import Addons, Marks
 from ....module_utils._host.reach import Port
 from ....module_utils._host.setup import Setup
 from ....module_utils._kube.record import RolloutRecord
-from ..._cluster import cluster_configuration
+from ..._cluster import cluster_configuration, policy_flags
 from ..._cluster.cluster_configuration import location_in, render
 from ..._cluster.location import DEFAULT_LOCATION
 from ..._cluster.settings import Settings
@@ -39,6 +39,7 @@ class Options:
     patches: Mapping[str, bytes]
     network_manifests: dict[str, str]
     has_storage_class: bool
+    has_routes: bool = False
     #: That of the node which founds the cluster.
     init_configuration: object = None
 
@@ -74,6 +75,8 @@ class Plan:
     addons: Addons
     has_network: bool
     dns: dict[str, str]
+    #: kubeadm-config's text now and with the flags for routes, if a running cluster is to get them.
+    for_routes: tuple[str, str] | None = None
 
 
 def find_lead(hosts: Sequence[Host]) -> Host:
@@ -140,16 +143,22 @@ def plan_cluster(
     """NETWORK is that of the containers, if there are any, and PUBLISHED the address at which they offer the API."""
     settings, version = options.settings, options.version
     if "cluster" in lead.facts:
-        configuration = cluster_configuration.read(lead.facts["cluster"]["configuration"])
+        old = lead.facts["cluster"]["configuration"] or ""
+        new = policy_flags.in_configuration(old, version) if options.has_routes else old
+        configuration, for_routes = cluster_configuration.read(old), None if new == old else (old, new)
     else:
         names = ["localhost", "127.0.0.1", network and network.api_balancer, published]
+        ours = kubeadm_config.overlay(kubeadm_config.LOCAL if network else {}, kubeadm_config.patient_leases())
         configuration = kubeadm_config.cluster_configuration(
             settings,
             version,
             [name for name in dict.fromkeys(names) if isinstance(name, str) and name not in ("", "0.0.0.0")],
-            kubeadm_config.overlay(kubeadm_config.LOCAL if network else {}, options.cluster_configuration),
+            kubeadm_config.overlay(ours, options.cluster_configuration),
             has_scheduler_file=options.scheduler_file is not None,
         )
+        for_routes = None
+        if options.has_routes:
+            policy_flags.add_to(configuration, version)
     cluster = Cluster(settings, version, configuration, hosts, network, options.patches)
     nodes = [_node_plan(host, cluster, lead, options) for host in hosts]
     location = location_in(render(configuration))[0]
@@ -168,5 +177,6 @@ def plan_cluster(
         },
         has_network=settings.kube_network_plugin == "builtin" or bool(options.network_manifests),
         dns={"server": settings.dns_address, "name": f"kubernetes.default.svc.{cluster.dns_domain}"},
+        for_routes=for_routes,
     )
     return plan, nodes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ....module_utils._host.facts import HostFacts
 from ....module_utils._host.kubeadm import Invitation
-from ..._run.state import ByHost, State, Surveys, Value
+from ..._run.state import ByHost, Items, State, Surveys, Value
 from .plan import NodePlan, Plan
 
 
@@ -29,3 +29,6 @@ class Build(State):
     #: What lets nodes join, and the files that a control-plane node needs first.
     invitation = Value[Invitation | None](None)
     control_plane_files = Value[dict[str, str]]({})
+    #: The hosts that have begun to give their API server the flags for routes, and those that have done so.
+    begun_policies = Items[str]()
+    with_policies = Items[str]()

@@ -7,10 +7,11 @@ import dataclasses
 
 from ....module_utils._base.deadlines import spoken
 from ....module_utils._base.errors import StowageError
-from ....module_utils._host import addons, kubeadm, reach, readiness, setup
+from ....module_utils._base.files import decoded, encoded
+from ....module_utils._host import addons, api_server, kubeadm, reach, readiness, setup
 from ....module_utils._host.facts import host_facts
 from ....module_utils._scheduler.survey import files
-from ..._cluster import compatibility
+from ..._cluster import compatibility, policy_flags
 from ..._cluster.settings import Settings, resolve, resolve_version
 from ..._providers.docker import network
 from ..._providers.docker.cluster import API_PORT, published_api
@@ -56,7 +57,7 @@ def _settings(run: Context, lead: Host, own: network.Network | None) -> Settings
 
 
 @job.step(_UNCHANGED)
-def make_plan(run: Context, state: Build) -> None:
+def make_plan(run: Context, state: Build) -> Result:
     target = run.target
     surveys = answered({node.name: state.surveys[node.name] for node in target.nodes})
     hosts = [Host(n, read_options(n.name, run.vars_of(n.name), n.container), surveys[n.name]) for n in target.nodes]
@@ -93,6 +94,7 @@ def make_plan(run: Context, state: Build) -> None:
             supply.payload(version, host.facts["architecture"])
         state.nodes[host.node.name], state.lacking[host.node.name] = node, lacks
     state.plan, run.handover.is_created = plan, plan.init is not None
+    return {"extras": ["enable_routes"] if plan.for_routes else []}
 
 
 @job.step(_UNCHANGED)
@@ -155,6 +157,9 @@ def preview(run: Context, state: Build) -> Result:
         if changes := state.host_changes[host] + state.mark_changes[state.nodes[host].host.name]:
             lines.append(f"{host}: would {'; '.join(changes)}.")
     lines += [f"Would {change}." for change in state.addon_changes]
+    if plan.for_routes:
+        lines.append("Would turn MutatingAdmissionPolicy on for the routes. That restarts one API server at a time.")
+    run.handover.would_have_policies = bool(plan.for_routes)
     run.summarize(*lines or ["No node's files, labels or taints would change."])
     run.handover.not_joined = new
     run.finish_early()
@@ -165,7 +170,7 @@ def preview(run: Context, state: Build) -> Result:
 def take_lock(run: Context, state: Build) -> None:
     """A node that joined during a rollout or an upgrade would be left out of it."""
     plan = state.plan
-    if run.host == plan.lead and plan.joiners and not plan.init:
+    if run.host == plan.lead and (plan.joiners or plan.for_routes) and not plan.init:
         state.locker = run.host
         LOCK.take(run)
         then, now = state.nodes[run.host].host.facts["cluster"], run.on_node(host_facts)([], True).get("cluster")
@@ -218,6 +223,35 @@ def join(run: Context, state: Build) -> Result:
             discovery=kubeadm_config.discovery(state.plan.settings.endpoint, invitation["authority"]),
             files=state.control_plane_files if control_plane else {},
         )
+    return {"changed": True}
+
+
+def _turn_policies_on(run: Context, state: Build, old: str, new: str) -> None:
+    """kubeadm-config comes last, so that the next run goes on if this one stops."""
+    seconds, path = run.vars["cluster_timeout"], api_server.MANIFEST
+    found = run.on_node(files)([path])[path]
+    if not found:
+        raise StowageError(f"{run.host} lacks {path}.")
+    wanted = encoded(policy_flags.in_manifest(decoded(found["content"]), state.plan.version))
+    if wanted != found["content"]:
+        run.say(f"{run.host}: restarting the API server with the flags for routes")
+        run.on_node(api_server.replace_manifest, 2 * seconds + 60)(found["content"], wanted, seconds)
+    state.with_policies.add(run.host)
+    if len(state.with_policies) == len(run.target.control_plane):
+        run.on_node(api_server.keep_flags)(old, new)
+        run.summarize("Turned MutatingAdmissionPolicy on in the API servers, for the routes.")
+
+
+@job.step(_HALF_DONE)
+def enable_routes(run: Context, state: Build) -> Result:
+    texts = state.plan.for_routes
+    if not texts or not run.node.control_plane:
+        return SKIPPED
+    with state.turn("api-server"):
+        if len(state.with_policies) < len(state.begun_policies):  # Another has failed, and may still be down.
+            return SKIPPED
+        state.begun_policies.add(run.host)
+        _turn_policies_on(run, state, *texts)
     return {"changed": True}
 
 

@@ -10,9 +10,11 @@ from ....module_utils._maintenance import nodes, upgrade
 from ....module_utils._maintenance.addons import ADDONS, addon_facts, try_replacing
 from ....module_utils._maintenance.installation import PACKAGED
 from ....module_utils._maintenance.regenerate import print_addon, regenerate
+from ....module_utils._scheduler import rollout
 from ..._cluster import election, scheduler_file
 from ..._cluster.cluster_configuration import read
 from ..._cluster.images import PROXIES, split_image
+from ..._cluster.probe_pod import read_probe
 from ..._cluster.view import elections
 from ..._run.context import Context, UnreachableError
 from ..._run.job import SKIPPED, Job, Result
@@ -52,6 +54,7 @@ def begin(run: Context, state: Upgrade) -> None:
     for name in _BORROWED:
         run.vars.given(name)
     run.vars.seconds("drain_timeout")
+    read_probe(run.vars)
     if run.vars["kube_version"] is None:
         raise StowageError("Name the version to upgrade to, as in -e kube_version=1.34.3.")
     run.say(f"Checking whether the cluster can go to {Version.parse(run.vars['kube_version'])}")
@@ -140,6 +143,8 @@ def compare(run: Context, state: Upgrade) -> Result:
     if state.plan.has_begun or not state.plan.is_due(run.host):
         return SKIPPED
     plan, mine = state.plan, state.nodes[run.host]
+    if run.host == plan.operator:  # The proof comes last, and a refusal of its pods must come first.
+        run.on_node(rollout.rehearse)(read_probe(run.vars), plan.profiles, "", "")
     # The last control-plane node writes the add-ons.
     last = [host for batch in plan.batches for host in batch if run.target.node(host).control_plane][-1:]
     for name in (name for name in ADDONS if run.host in last and name not in plan.skipped_addons):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from . import take_back
 from .agreement import differences
 from .desired import DesiredConfig, desired_config, expanded_profiles
 from .diffs import diff, redact
@@ -21,4 +22,5 @@ __all__ = [
     "profile_names",
     "reconcile",
     "redact",
+    "take_back",
 ]

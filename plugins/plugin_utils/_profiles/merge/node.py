@@ -22,7 +22,8 @@ from .meaning import KUBECONFIG, Setting, misshapen
 
 DEFAULT_KUBECONFIG = "/etc/kubernetes/scheduler.conf"
 _STYLE = Style(lambda item: item.get("schedulerName") or item.get("name") or item.get("urlPrefix") or DEFAULT_PROFILE)
-_HEADER = "# kube-scheduler reads this file only when it starts.\n"
+#: An uninstall knows a file of ours by it, where no backup says so.
+HEADER = "# kube-scheduler reads this file only when it starts.\n"
 
 
 def _finite(text: str) -> float:
@@ -69,7 +70,7 @@ def write(config: SchedulerConfig, template: bytes | None) -> bytes:
     """Spell `config` as much like `template` as can be. The result is checked by reading it as the scheduler does."""
     old = decode(template or b"")
     newline = "\r\n" if "\r\n" in old else "\n"
-    for text in rewrites(old, read(template), config, _STYLE) if template else [_HEADER + dump(config)]:
+    for text in rewrites(old, read(template), config, _STYLE) if template else [HEADER + dump(config)]:
         content = text.replace("\n", newline).encode(errors="replace")
         with suppress(StowageError):
             if identical(read(content), config):

@@ -1,0 +1,52 @@
+"""Giving a running API server other flags."""
+
+from __future__ import annotations
+
+from .._base.deadlines import spoken
+from .._base.detach import detached
+from .._base.errors import StowageError
+from .._base.files import decoded, exclusive, read, write
+from .._base.gate import writes
+from .._base.system import poll
+from .._kube.api import Api
+from .._kube.record import swap_cluster_configuration
+from .._scheduler import process
+
+MANIFEST = "/etc/kubernetes/manifests/kube-apiserver.yaml"
+_PROGRAM = "kube-apiserver"
+
+
+def _restart_with(content: bytes, seconds: float) -> bool:
+    old = process.find(_PROGRAM)
+    write(MANIFEST, content)
+
+    def is_back() -> bool:
+        new = process.find(_PROGRAM)
+        return bool(new and (not old or new.pid != old.pid) and process.is_healthy(new, 6443))
+
+    return poll(is_back, seconds, 0.5)
+
+
+@writes
+def replace_manifest(old: str, new: str, seconds: float) -> None:
+    """Contents are in base64. If the server does not come back, the old manifest does, whether or not we wait."""
+    held = exclusive("node")
+    if read(MANIFEST) != decoded(old):
+        raise StowageError(f"{MANIFEST} was changed by somebody else during this run, and was left alone")
+
+    def work() -> None:
+        if not _restart_with(decoded(new), seconds):
+            state = "is ready again" if _restart_with(decoded(old), seconds) else "is not ready either"
+            raise StowageError(
+                f"its API server was not ready {spoken(seconds)} after it got the flags for routes. With the old "
+                f"manifest it {state}. Its logs are in /var/log/pods"
+            )
+
+    detached(held, work)()
+
+
+@writes
+def keep_flags(old: str, new: str) -> None:
+    """Change kubeadm-config's text."""
+    if swap_cluster_configuration(Api(), old, new) is not None:
+        raise StowageError("somebody changed kubeadm-config during this run")
