@@ -4,7 +4,8 @@ import contextlib
 import json
 
 import pytest
-from support.kube import apart, budget, deployment, eventually, inside, pod, pod_spec, repeatedly, service, sh
+from support.admission import namespace, scheduler_for
+from support.kube import PACK, apart, budget, deployment, eventually, inside, pod, pod_spec, repeatedly, service, sh
 from support.local import Local, fetch
 from support.observe import unchanged
 
@@ -16,7 +17,7 @@ KINDS = "nodes,pods,replicasets,statefulsets,jobs,services,namespaces,pdb,pvc,pv
 def built():
     found = Local("test-consolidation")
     try:
-        found.play("site", worker_count=4)
+        found.play("site", worker_count=4, scheduler_routes=[{"schedulerName": PACK, "namespaces": ["later"]}])
         found.workers = [found.node(f"worker-{number}") for number in range(1, 5)]
         yield found
     finally:
@@ -190,6 +191,12 @@ def test_a_node_that_is_lost_halfway_brings_all_the_others_back(cluster):
                 kube("wait", "--for=condition=Ready", f"node/{name}", "--timeout=90s")
         assert f"the node {lost[0]} is no longer Ready" in run.error
         assert cordoned(kube) == run.report["consolidation"]["freed"] == []
+
+
+def test_a_new_cluster_has_its_route_ready_for_a_namespace_that_comes_later(cluster):
+    cluster.kube.apply(namespace("later"))
+    assert eventually(lambda: scheduler_for(cluster.kube, "later")) == PACK
+    assert scheduler_for(cluster.kube, "default") == "default-scheduler"
 
 
 def test_the_rollout_warns_of_pods_that_request_nothing(cluster):

@@ -1,28 +1,22 @@
 """A container cluster that the last release made and changed, in the hands of the present code."""
 
+import functools
+
 import pytest
 import yaml
-from support import runner
-from support.kube import CONFIG, MANIFEST, PACK, apart, deployment, inside, pod_spec, scheduler_pid, service, sh
+from support.kube import CONFIG, MANIFEST, PACK, apart, deployment, inside, pod_spec, scheduler_pid, service
 from support.local import Local, docker_state, pods_reach_each_other
 from support.observe import unchanged
+from support.release import released_play
 
 pytestmark = pytest.mark.long
-NAME, RELEASE = "test-released", "650ba50"
+NAME = "test-released"
 AGENT_HOME = "/usr/local/lib/stowage/stowage"
 
 
 @pytest.fixture
 def release(tmp_path):
-    """Runs a playbook of the release. It needs a clone that has the commit."""
-    sh("git", "-C", runner.ROOT, "archive", f"--output={tmp_path}/release.tar", RELEASE)
-    sh("tar", "--extract", f"--file={tmp_path}/release.tar", f"--directory={tmp_path}")
-    env = {"ANSIBLE_CONFIG": f"{tmp_path}/ansible.cfg", "ANSIBLE_COLLECTIONS_PATH": f"{tmp_path}/collections"}
-
-    def play(playbook, **variables):
-        return runner.play(tmp_path / f"playbooks/{playbook}.yml", env=env, cluster_name=NAME, **variables)
-
-    return play
+    return functools.partial(released_play(tmp_path), cluster_name=NAME)
 
 
 @pytest.fixture
@@ -40,7 +34,7 @@ def agent_pid(node):
     return inside(node, "systemctl", "show", "--property=MainPID", "--value", "stowage-agent")
 
 
-def test_it_is_audited_restored_grown_and_destroyed(cluster, release):
+def test_it_is_audited_restored_grown_uninstalled_and_destroyed(cluster, release):
     kube, before = cluster.kube, docker_state()
     first, worker, added = nodes = [cluster.node(suffix) for suffix in ("cp-1", "worker-1", "worker-2")]
 
@@ -74,6 +68,10 @@ def test_it_is_audited_restored_grown_and_destroyed(cluster, release):
     everywhere = pod_spec(affinity=apart("web"), tolerations=[{"operator": "Exists"}])
     kube.apply(deployment("web", 3, everywhere), service("web", "web"))
     pods_reach_each_other(kube, "web", 3, "web")
+
+    cluster.play("scheduler", scheduler_uninstall=True)
+    assert CONFIG not in inside(first, "cat", MANIFEST) + kube.cluster_configuration()
+    assert not inside(first, "ls", CONFIG, check=False) and kube.serves("default-scheduler")
 
     cluster.play("destroy")
     assert docker_state() == before

@@ -10,6 +10,7 @@ from support.admission import POLICIES, add_api_server_flags, namespace, pod_rul
 from support.foreign import config_text, foreign, with_config
 from support.kube import MANIFEST, deployment, eventually, inside, pod, pod_spec, put
 from support.observe import unchanged
+from support.release import released_play
 from support.runner import attempt, play, refused
 
 PACKED = [{"schedulerName": "packed", "preset": "pack"}]
@@ -171,3 +172,19 @@ def test_under_always_pull_images_no_node_pulls_the_probes_image(cluster):
         eventually(lambda: {"FailedMount", "Pulling"} & set(kube(*events).split()))
         assert "Pulling" not in kube(*events)
     assert "stowage-probe" not in inside(node, "journalctl", "--unit=containerd", "--grep=PullImage", check=False)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("has_own_file", [False, True])
+def test_what_the_first_release_did_is_uninstalled_after_its_first_backup_has_gone(cluster, tmp_path, has_own_file):
+    node, path, released = cluster.nodes[0], "/etc/sched/mine.yaml", released_play(tmp_path)
+    if has_own_file:
+        cluster.by_hand(node, with_config(path), {path: config_text({"schedulerName": "mine"})})
+    before = state_of(cluster)
+    released("scheduler", cluster.inventory)
+    (first,) = inside(node, "ls", "/var/lib/stowage/scheduler-backups").split()
+    for number in range(5):
+        released("scheduler", cluster.inventory, scheduler_profiles=[{"schedulerName": f"p{number}"}])
+    assert first not in inside(node, "ls", "/var/lib/stowage/scheduler-backups")
+    play("scheduler", cluster.inventory, scheduler_uninstall=True)
+    assert state_of(cluster) == before

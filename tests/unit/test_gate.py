@@ -19,7 +19,20 @@ PLUGINS = "ansible_collections.stowage.kubeadm.plugins"
 HERE = {"hostname": "cp1", "machine": "0a", "authorities": ["ca"]}
 #: To add a name here is to promise that it changes nothing. All others are refused in check mode.
 READERS = {
-    *("addon_changes", "admin_credentials", "audit", "defaulted", "dependents", "files", "host_facts", "identify"),
+    *(
+        "addon_changes",
+        "admin_credentials",
+        "audit",
+        "defaulted",
+        "namespaces",
+        "past",
+        "placed",
+        "users",
+        "dependents",
+        "files",
+        "host_facts",
+        "identify",
+    ),
     *("lacks_images", "leader_log", "mark_changes", "members", "overview", "reach", "regenerate", "rehearse"),
     *("removal_facts", "services", "setup_changes", "survey", "upgrade_facts", "validate_config", "wait_for_node"),
     *("snapshot", "wait_for_return", "without_requests", "cordoned", "addon_facts", "try_replacing", "print_addon"),
