@@ -127,6 +127,9 @@ class Machine:
     def configure(self, path: str, content: bytes) -> None:
         self.disk |= {MANIFEST: manifest_with(f"--config={path}", mounts={path: path}), path: content}
 
+    def saved(self, path: str) -> dict[str, Any] | None:
+        return _encoded(self.disk.get(path))
+
     def writes(self, files: dict[str, str | None]) -> dict[str, Any]:
         return {path: {"found": encoded(self.disk.get(path)), "wrote": [text]} for path, text in files.items()}
 

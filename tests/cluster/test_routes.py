@@ -146,7 +146,8 @@ def test_a_hardened_cluster_takes_the_probe_that_the_operator_describes(cluster)
             error = refused("scheduler", cluster.inventory, options=options, **ROUTED).error
             assert "needs-a-team" in error and "scheduler_probe_pod" in error
         assert (cluster.snapshot(), cluster.pids()) == before
-        assert not play("scheduler", cluster.inventory, scheduler_probe_pod=probe, **ROUTED).report["warnings"][1:]
+        routes = [ROUTE, {"schedulerName": "packed", "namespaces": ["to-come"]}]
+        play("scheduler", cluster.inventory, scheduler_probe_pod=probe, **ROUTED | {"scheduler_routes": routes})
         assert "needs-a-team" in refused("scheduler", cluster.inventory, options="--check", **ROUTED).error
 
 

@@ -31,6 +31,8 @@ def test_a_running_cluster_gets_the_flags_keeps_its_routes_through_an_upgrade_an
         assert "site.yml does both" in cluster.refused("scheduler", scheduler_routes=ROUTES).error
         summary = cluster.play("site", options="--check", scheduler_routes=ROUTES).summary
         assert "Would turn MutatingAdmissionPolicy on" in summary and "Would add the route" in summary
+        assert "has no digest" in summary
+        assert "without the digest" in cluster.refused("site", scheduler_routes=ROUTES, scheduler_plan_digest="0").error
     cluster.play("site", scheduler_routes=ROUTES)
     assert schedulers() == [PACK] * 2
     assert cluster.play("site", scheduler_routes=ROUTES).changed == 0

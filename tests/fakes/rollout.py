@@ -32,7 +32,7 @@ class Rollout(Cluster):
         journal = self.pending(host) or self[host].journals.setdefault(change["id"], {"before": {}})
         journal |= {"committed": False, "run": me["id"], "proof_before": self.proof}
         journal |= {"change": change["id"], "writes": [*journal.get("writes", []), self[host].writes(change["files"])]}
-        journal["before"] = {path: self[host].disk.get(path) for path in change["files"]} | journal["before"]
+        journal["before"] = {path: self[host].saved(path) for path in change["files"]} | journal["before"]
         self._write(host, {path: decoded(text) for path, text in change["files"].items()})
         assert self[host].process()["profiles"] == change["profiles"]
 
@@ -71,7 +71,7 @@ class Rollout(Cluster):
 
     def _roll_back(self, host):
         journal = self.pending(host)
-        self._write(host, journal["before"])
+        self._write(host, {path: saved and decoded(saved["content"]) for path, saved in journal["before"].items()})
         self[host].journals = {name: each for name, each in self[host].journals.items() if each is not journal}
 
     def let_guards_act(self):

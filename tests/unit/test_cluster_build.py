@@ -265,6 +265,19 @@ def test_extra_arguments_take_the_versions_form_beside_the_schedulers_file(given
     assert (new["apiServer"]["certSANs"], json.dumps(extra)) == (["a", "b"], untouched)
 
 
+def test_a_slow_clusters_leases_are_longer_unless_the_user_has_set_them(monkeypatch):
+    def flags(extra, **options):
+        found = kubeadm_config.cluster_configuration(SETTINGS, Version(1, 34, 3), [], extra, False, **options)
+        arguments = (found.get(name, {}).get("extraArgs", []) for name in ("controllerManager", "scheduler"))
+        return [[each["value"] for each in found] for found in arguments]
+
+    assert flags({}) == [[], []]
+    monkeypatch.setattr(kubeadm_config, "stretched", lambda seconds: 3 * seconds)
+    assert flags({"scheduler": {"extraArgs": [{"name": "v", "value": "2"}]}}) == [["45s", "30s"], ["2", "45s", "30s"]]
+    own = {"controllerManager": {"extraArgs": {"leader-elect-lease-duration": "20s"}}}
+    assert flags(own, has_lease_timings=True) == [["20s"], []]
+
+
 def test_a_worker_is_not_given_the_key_to_the_certificates() -> None:
     worker, peer = (
         kubeadm_config.join_configuration(host(control_plane=kind), NEW, {}, False) for kind in (False, True)

@@ -3,6 +3,7 @@
 import copy
 
 import pytest
+from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.policies import in_effect
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.routes import NAME_LABEL, profile_for
 from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import history
@@ -140,3 +141,14 @@ def test_no_route_is_made_to_a_profile_that_can_place_nothing_even_by_force():
     cluster = Nowhere()
     assert "cannot have a route" in Run(cluster, scheduler_force=True).errors
     assert (cluster.state(), cluster.routes) == (cluster.original, {})
+
+
+def test_a_rollback_names_the_pods_that_the_new_route_has_left_waiting():
+    class Busy(Routing):
+        def rollout_users(self, host, profiles):
+            return {name: {"count": 1, "examples": ["Pod shop/web"]} for name in profiles}
+
+        def routing_prove(self, *arguments, **options):
+            raise StowageError("it does not work")
+
+    assert any("Pending: Pod shop/web" in each for each in Run(Busy()).report["warnings"])

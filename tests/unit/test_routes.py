@@ -2,14 +2,18 @@
 
 import itertools
 import random
+import types
 
 import pytest
 import yaml
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import routes as kube_routes
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import workloads
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.api import ApiError
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.policies import in_effect
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.routes import NAME_LABEL, ROUTED, covers
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.selectors import matches
+from ansible_collections.stowage.kubeadm.plugins.module_utils._scheduler import routing as node_routing
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import compatibility, policy_flags
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.overlap import example
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.probe_pod import read_probe
@@ -273,3 +277,24 @@ def test_the_users_pod_is_laid_over_the_probe():
 def test_a_probe_that_would_prove_nothing_is_refused(given):
     with pytest.raises(StowageError, match="scheduler_probe_pod"):
         read_probe(variables(scheduler_probe_pod=given))
+
+
+def test_a_routed_pod_needs_its_profile_until_it_has_a_node(monkeypatch):
+    def pod(name, node=None):
+        metadata = {"name": name, "namespace": "shop", "uid": name, "annotations": {ROUTED: "a"}}
+        return {"metadata": metadata, "spec": {"schedulerName": "a", "nodeName": node}}
+
+    looks = [[pod("placed", "w1"), pod("next"), pod("unseen")], [pod("next", "w1"), pod("unseen"), pod("newer")]]
+    monkeypatch.setattr(workloads.time, "sleep", lambda _: None)
+    api = types.SimpleNamespace(items=lambda path, **_: looks.pop(0) if path.endswith("pods") else [])
+    assert workloads.naming(api, ["a"]) == {"a": {"count": 1, "examples": ["Pod shop/unseen"]}}
+
+
+def test_each_namespace_of_a_route_is_asked_whether_it_takes_the_profile():
+    def request(method, path, body, **_):
+        if "/strict/" in path and body["spec"]["schedulerName"] == "a":
+            raise ApiError(403, f"{method} {path}: not that one")
+
+    trial = {"labels": {}, "namespaces": {"lax": "a", "strict": "a"}}
+    with pytest.raises(StowageError, match=r"the namespace strict refuses .* not that one"):
+        node_routing._site(types.SimpleNamespace(request=request), read_probe(variables()), trial)

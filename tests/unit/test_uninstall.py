@@ -22,6 +22,10 @@ def roll_out(cluster, *profiles):
     cluster.carry_out(planner.plan_rollout(cluster.views(), desired_config(list(profiles))))
 
 
+def go_back(cluster):
+    cluster.carry_out(restore.plan_restore(cluster.views(restoring=True)))
+
+
 def with_own_file():
     cluster = ControlPlane()
     for machine in cluster.machines.values():
@@ -44,7 +48,7 @@ def as_released(cluster, kept=99):
             del each["writes"]
 
 
-def uninstalled(cluster, *named, is_whole=True, newer=(), wrote_configuration=True):
+def uninstalled(cluster, *named, is_whole=True, newer=(), wrote_configuration=True, killed_after=None):
     """The plan's advice."""
     views, start = cluster.views(), {"is_whole": is_whole, "changes": [], "files": {}}
     traces = {"newer_nodes": newer, "wrote_configuration": wrote_configuration}
@@ -54,11 +58,11 @@ def uninstalled(cluster, *named, is_whole=True, newer=(), wrote_configuration=Tr
     }
     for view in views:
         view.facts["files"] = dict.fromkeys(uninstall.paths_needed(views, pasts[view.host])) | view.facts["files"]
-    plan = uninstall.plan_uninstall(views, pasts, named)
+    plan = planner.make_plan(views, planner.Options(desired_config(list(named)), uninstall=True), pasts, {})
     for node in plan.nodes:
         assert node.restarts or not node.view.location or node.view.location.on_node not in node.files
-    cluster.carry_out(plan)
-    return "\n".join(plan.advice)
+    cluster.carry_out(plan, killed_after)
+    return "\n".join([*plan.advice, *plan.doubts])
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -74,7 +78,7 @@ def test_any_run_of_changes_and_restores_is_taken_back_byte_for_byte(seed):
         name = chance.choice(["mine", "packed", "other"])
         entry = chance.choice([{"preset": "most-allocated"}, {"state": "absent"}, {}, None])
         if entry is None:
-            cluster.carry_out(restore.plan_restore(cluster.views(restoring=True)))
+            go_back(cluster)
         else:
             roll_out(cluster, {"schedulerName": name, **entry})
     uninstalled(cluster)
@@ -128,7 +132,7 @@ def test_without_the_first_backup_our_own_file_is_known_by_its_looks(kept):
     for number in range(3):
         roll_out(cluster, {"schedulerName": f"p{number}"})
     as_released(cluster, kept)
-    assert "counts as ours" in uninstalled(cluster, is_whole=False)
+    assert "count as ours" in uninstalled(cluster, is_whole=False)
     assert cluster.state() == before
 
 
@@ -139,7 +143,7 @@ def test_without_the_first_backup_their_file_loses_only_what_is_evidently_ours(i
     for profile in (PACK, {"schedulerName": "plain"}, {"schedulerName": "last"}):
         roll_out(cluster, profile)
     as_released(cluster, 1)
-    advice = uninstalled(cluster, *["plain"] * is_named, is_whole=False)
+    advice = uninstalled(cluster, *[{"schedulerName": "plain"}] * is_named, is_whole=False)
     assert "who put the profile mine" in advice
     assert (cluster.state() == before) == is_named
     assert cluster.served()[0] == ["default-scheduler", "mine", *["plain"] * (not is_named)]
@@ -183,8 +187,146 @@ def test_a_cluster_that_we_never_changed_is_left_alone():
     cluster.record, before = None, cluster.state()
     for machine in cluster.machines.values():
         machine.journals = {}
-    uninstalled(cluster, "packed", is_whole=False)
+    uninstalled(cluster, PACK, is_whole=False)
     assert cluster.state() == before
+
+
+@pytest.mark.parametrize("was_there", [False, True])
+def test_a_flag_that_they_set_after_a_restore_is_theirs(was_there):
+    cluster = ControlPlane()
+    for machine in cluster.machines.values():
+        machine.disk |= {DEFAULT_PATH: THEIRS} if was_there else {}
+    roll_out(cluster, PACK)
+    go_back(cluster)
+    for machine in cluster.machines.values():
+        machine.configure(DEFAULT_PATH, THEIRS)
+    before = cluster.state()
+    uninstalled(cluster)
+    assert cluster.state() == before
+
+
+@pytest.mark.parametrize("entry", [{"preset": "most-allocated"}, {"state": "absent"}])
+def test_a_profile_of_theirs_that_the_inventory_replaces_or_removes_is_not_taken_for_ours(entry):
+    cluster, entry = with_own_file(), {"schedulerName": "mine", **entry}
+    before = cluster.state()
+    roll_out(cluster, PACK)
+    roll_out(cluster, entry)
+    as_released(cluster, 1)
+    assert "The profile packed in" in uninstalled(cluster, entry, is_whole=False)
+    assert cluster.state() == before
+
+
+def test_a_doubtful_profile_goes_when_the_run_calls_it_absent():
+    cluster = with_own_file()
+    before = cluster.state()
+    roll_out(cluster, {"schedulerName": "plain"})
+    roll_out(cluster, PACK)
+    as_released(cluster, 1)
+    uninstalled(cluster, {"schedulerName": "plain", "state": "absent"}, is_whole=False)
+    assert cluster.state() == before
+
+
+def test_a_spare_copy_that_an_upgrade_put_to_use_keeps_their_profiles_if_they_edit_it():
+    cluster = with_own_file()
+    cluster["cp2"].disk.pop(OWN)
+    cluster["cp2"].configure("/etc/other.yaml", THEIRS)
+    roll_out(cluster, PACK)
+    for machine in cluster.machines.values():
+        machine.configure(DEFAULT_PATH, machine.disk[DEFAULT_PATH].replace(b"parallelism: 4", b"parallelism: 8"))
+    uninstalled(cluster)
+    assert cluster.served() == [["default-scheduler", "mine"]] * 3
+    assert cluster["cp2"].disk[DEFAULT_PATH] == THEIRS.replace(b"parallelism: 4", b"parallelism: 8")
+    assert DEFAULT_PATH in cluster.configuration
+
+
+def test_their_entry_in_kubeadm_config_stays_though_another_of_our_jobs_wrote_to_it_last():
+    cluster = with_own_file()
+    cluster.configuration = pointed_at(cluster.configuration, own_mount(OWN))
+    before = cluster.state()
+    roll_out(cluster, PACK)
+    assert not uninstalled(cluster, wrote_configuration=True)
+    assert cluster.state() == before
+
+
+def test_an_entry_that_they_put_in_place_of_a_releases_stays():
+    cluster = ControlPlane()
+    roll_out(cluster, PACK)
+    as_released(cluster)
+    for machine in cluster.machines.values():
+        machine.configure(OWN, THEIRS)
+    cluster.configuration = theirs = pointed_at(cluster.configuration, own_mount(OWN))
+    assert f"who made kubeadm-config name {OWN}" in uninstalled(cluster, wrote_configuration=False)
+    assert cluster.configuration == theirs
+
+
+def test_our_file_stays_in_kubeadm_config_with_their_settings_even_above_our_first_line():
+    cluster = ControlPlane()
+    roll_out(cluster, PACK)
+    for machine in cluster.machines.values():
+        machine.disk[DEFAULT_PATH] = b"parallelism: 8\n" + machine.disk[DEFAULT_PATH]
+    assert "stays in use" in uninstalled(cluster)
+    assert DEFAULT_PATH in cluster.configuration and b"Stowage" not in cluster["cp1"].disk[DEFAULT_PATH]
+
+
+def test_a_killed_uninstall_is_finished_on_a_node_that_has_joined_since():
+    cluster = with_own_file()
+    roll_out(cluster, {"schedulerName": "plain"})
+    cluster.machines["cp4"], cluster.leader = Machine(), "cp4"
+    cluster["cp4"].configure(OWN, cluster["cp1"].disk[OWN])
+    uninstalled(cluster, newer=["cp4"], killed_after=3)
+    uninstalled(cluster, newer=["cp4"])
+    assert [machine.disk[OWN] for machine in cluster.machines.values()] == [THEIRS] * 4
+
+
+def test_a_releases_later_backup_shows_what_it_wrote_before():
+    cluster = ControlPlane()
+    before = cluster.state()
+    roll_out(cluster, {"schedulerName": "plain"})
+    roll_out(cluster, PACK)
+    as_released(cluster)
+    edit(cluster, DEFAULT_PATH, b"clientConnection:", b"# A remark.\nclientConnection:")
+    uninstalled(cluster)
+    assert cluster.state() == before
+
+
+def test_a_file_that_a_restore_removed_does_not_come_back():
+    cluster = ControlPlane()
+    before = cluster.state()
+    roll_out(cluster, PACK)
+    edit(cluster, DEFAULT_PATH, b"clientConnection:", b"parallelism: 8\nclientConnection:")
+    go_back(cluster)
+    uninstalled(cluster)
+    assert cluster.state() == before
+
+
+def test_a_file_that_no_scheduler_loaded_is_not_put_to_use_for_a_remark():
+    cluster = ControlPlane()
+    for machine in cluster.machines.values():
+        machine.disk[DEFAULT_PATH] = THEIRS
+    roll_out(cluster, PACK)
+    edit(cluster, DEFAULT_PATH, b"clientConnection:", b"# A remark.\nclientConnection:")
+    uninstalled(cluster)
+    assert cluster["cp1"].disk[MANIFEST] == STOCK_MANIFEST.encode()
+
+
+def test_our_profile_goes_from_a_file_that_they_have_moved():
+    cluster = with_own_file()
+    roll_out(cluster, PACK)
+    for machine in cluster.machines.values():
+        machine.configure("/etc/moved.yaml", machine.disk.pop(OWN))
+    uninstalled(cluster)
+    assert cluster["cp1"].disk["/etc/moved.yaml"] == THEIRS
+
+
+def test_settings_in_our_file_stay_where_no_node_knows_who_made_them():
+    cluster = ControlPlane()
+    roll_out(cluster, {"schedulerName": "plain"})
+    edit(cluster, DEFAULT_PATH, b"clientConnection:", b"parallelism: 8\nclientConnection:")
+    for machine in cluster.machines.values():
+        machine.journals = {}
+    assert "stays in use" in uninstalled(cluster, newer=list(cluster.machines))
+    assert cluster.served() == [["default-scheduler"]] * 3 and DEFAULT_PATH in cluster.configuration
+    assert yaml.safe_load(cluster["cp1"].disk[DEFAULT_PATH])["parallelism"] == 8
 
 
 @pytest.mark.parametrize("released", [0, 4, 5])

@@ -6,7 +6,7 @@ from .._base.deadlines import spoken
 from .._base.detach import detached
 from .._base.errors import StowageError
 from .._base.files import decoded, exclusive, read, write
-from .._base.gate import writes
+from .._base.gate import reads, writes
 from .._base.system import poll
 from .._kube.api import Api
 from .._kube.record import swap_cluster_configuration
@@ -25,6 +25,15 @@ def _restart_with(content: bytes, seconds: float) -> bool:
         return bool(new and (not old or new.pid != old.pid) and process.is_healthy(new, 6443))
 
     return poll(is_back, seconds, 0.5)
+
+
+@reads
+def check_ready() -> None:
+    if not poll(lambda: (found := process.find(_PROGRAM)) and process.is_healthy(found, 6443), 20, 0.5):
+        raise StowageError(
+            "its API server is not ready, so restarting the others for the routes could leave the cluster with none. "
+            "Its logs are in /var/log/pods"
+        )
 
 
 @writes

@@ -92,17 +92,15 @@ class Api:
     """Requests are retried for PATIENCE seconds while the server is away or busy. Use one client a thread."""
 
     def __init__(
-        self, kubeconfig: str = ADMIN_CONF, patience: float = 20, dry_run: bool = False, own_first: bool = False
+        self, kubeconfig: str = ADMIN_CONF, patience: float = 20, dry_run: bool = False, own_server: bool = False
     ) -> None:
-        """With DRY_RUN the server checks each new or changed object, and stores none."""
+        """With DRY_RUN the server checks each new or changed object, and stores none. OWN_SERVER asks no other."""
         self._dry_run = dry_run
         found = credentials(kubeconfig)
         self._context = tls_context(found)
         # The shared endpoint first, then this node's own API server, which the scheduler's kubeconfig names.
         own = dict(_FIELD.findall(read_text("/etc/kubernetes/scheduler.conf"))).get("server")
-        self._servers = list(
-            dict.fromkeys(filter(None, [own, found["server"]] if own_first else [found["server"], own]))
-        )
+        self._servers = [own] if own and own_server else list(dict.fromkeys(filter(None, [found["server"], own])))
         if "tls-server-name:" in read_text(kubeconfig):  # Only the cluster's own CA is trusted in any case.
             self._context.check_hostname = False
         self._patience = patience

@@ -25,7 +25,7 @@ class _RolloutRecord(TypedDict):
 
 
 class Origin(TypedDict):
-    #: kubeadm-config's text before we first changed it, and the scheduler's file that we last had it name.
+    #: kubeadm-config's text before we first changed it, and the scheduler's file that we last had it name, if any.
     configuration: str
     path: str | None
 

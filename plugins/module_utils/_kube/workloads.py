@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from typing import Iterator, Sequence, TypedDict
 
+from .._base.deadlines import stretched
 from .api import Api
 from .lock import LEASES, seconds_left
 from .objects import UNFINISHED, KubeObject, condition, is_movable, pod_name
@@ -11,6 +13,8 @@ from .quantities import lacks_requests
 from .routes import was_routed
 
 _SHOWN = 10
+#: A busy cluster always has pods that are about to be placed.
+_QUEUE_SECONDS = 2
 _NOT_PLACED = ("Unschedulable", "SchedulerError")
 _TEMPLATES = {
     "Deployment": "/apis/apps/v1/deployments",
@@ -51,9 +55,17 @@ def without_requests(api: Api, profiles: Sequence[str | None]) -> Tally | None:
     return _tally(("", pod_name(pod)) for pod in pods).get("")
 
 
-def _needs_its_profile(pod: KubeObject) -> bool:
-    """A pod that a route sent to a profile needs it only while it waits. Its successor will not name it."""
-    return not was_routed(pod) or condition(pod, "PodScheduled").get("status") == "False"
+def _in_need(api: Api, profile: str) -> Iterator[KubeObject]:
+    """A pod that a route sent to the profile needs it only while it waits. Its successor will not name it."""
+    queued = set()
+    for pod in _pods(api, profile):
+        if not was_routed(pod):
+            yield pod
+        elif not pod["spec"].get("nodeName"):
+            queued.add(pod["metadata"]["uid"])
+    if queued:
+        time.sleep(stretched(_QUEUE_SECONDS))
+        yield from (p for p in _pods(api, profile) if p["metadata"]["uid"] in queued and not p["spec"].get("nodeName"))
 
 
 def placed(api: Api, profiles: Sequence[str]) -> dict[str, int]:
@@ -74,7 +86,7 @@ def naming(api: Api, profiles: Sequence[str]) -> dict[str, Tally]:
                 if name in profiles:
                     yield name, f"{kind} {pod_name(item)}"
         for name in profiles:
-            yield from ((name, f"Pod {pod_name(pod)}") for pod in _pods(api, name) if _needs_its_profile(pod))
+            yield from ((name, f"Pod {pod_name(pod)}") for pod in _in_need(api, name))
 
     return _tally(users()) if profiles else {}
 

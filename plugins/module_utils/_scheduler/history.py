@@ -55,14 +55,22 @@ def _spans(journal: Journal) -> list[tuple[str, Span]]:
     return [(path, Span(change=name, before=old, after=digest(decoded(new)), wrote=new)) for path, old, new in lasts]
 
 
+def _add(spans: list[Span], span: Span) -> None:
+    if spans and span["after"] is None and spans[0]["before"] is None:  # A file that we made is gone again.
+        spans[:] = [{**spans[0], "after": None, "wrote": None}]
+        return
+    if spans and spans[-1]["after"] == digest(decoded(span["before"])):
+        _add(spans, {**spans.pop(), "wrote": span["before"]})
+        if span["wrote"] is not None or spans[-1]["after"] is None or span["after"] is None:
+            spans[-1] = {**spans[-1], "after": span["after"], "wrote": span["wrote"]}
+            return
+    spans.append(span)
+
+
 def extended(history: History, backups: list[Journal]) -> History:
     files = {path: list(spans) for path, spans in history["files"].items()}
     for path, span in (each for b in backups if b["change"] not in history["changes"] for each in _spans(b)):
-        spans = files.setdefault(path, [])
-        if spans and spans[-1]["after"] == digest(decoded(span["before"])):
-            spans[-1] = {**spans[-1], "after": span["after"], "wrote": span["wrote"]}
-        else:
-            spans.append(span)
+        _add(files.setdefault(path, []), span)
     return {"is_whole": history["is_whole"], "changes": [each["change"] for each in backups], "files": files}
 
 

@@ -11,10 +11,10 @@ from .._base.flags import flags
 from .._base.gate import reads, writes
 from .._base.system import wait_until_no
 from .._kube import lock, workloads
-from .._kube.api import Api
+from .._kube.api import Api, ApiError
 from .._kube.lock import Holder
 from .._kube.policies import Policies, StoredRoute, StoredRoutes
-from .._kube.routes import DEFAULT_SCHEDULER, PROBE, ROUTED, Route, name_of
+from .._kube.routes import DEFAULT_SCHEDULER, ROUTED, Route, name_of
 from . import probe
 from . import process as scheduler
 from .probe import Probe
@@ -59,7 +59,10 @@ def _is_gate_on(version: str) -> bool:
 
 
 def routing_facts() -> RoutingFacts:
-    policies = Policies(Api(patience=10, own_first=True))
+    try:
+        policies = Policies(Api(patience=0, own_server=True))
+    except ApiError:
+        policies = Policies(Api(patience=10))
     is_on = bool(policies.version and _is_gate_on(policies.version))
     return {"is_on": is_on, "is_served": bool(policies.version), "routes": policies.load()}
 
@@ -76,24 +79,26 @@ def placed(profiles: list[str]) -> dict[str, int]:
     return workloads.placed(Api(), profiles)
 
 
+def _refusal(api: Api, own: Probe, namespace: str, profile: str, labels: dict[str, str]) -> probe.RefusedError | None:
+    try:
+        probe.dry_run(api, namespace, probe.pod(own, profile, labels))
+    except probe.RefusedError as error:
+        return error
+    return None
+
+
 def _site(api: Api, own: Probe, trial: Trial) -> Site:
-    refusal = ""
-    for namespace in trial["namespaces"]:
-        try:
-            probe.dry_run(api, namespace, probe.pod(own, DEFAULT_SCHEDULER, trial["labels"]))
-        except probe.RefusedError as error:
-            refusal = str(error)
-            continue
-        if profile := trial["namespaces"][namespace]:
-            try:
-                probe.dry_run(api, namespace, probe.pod(own, profile, trial["labels"]))
-            except probe.RefusedError as error:
-                raise StowageError(
-                    f"the namespace {namespace} refuses a pod only if it names {profile}, so a route would stop its "
-                    f"workloads: {error.reason}"
-                ) from error
-        return {"namespace": namespace, "refusal": ""}
-    return {"namespace": None, "refusal": refusal}
+    site: Site = {"namespace": None, "refusal": ""}
+    for namespace, profile in trial["namespaces"].items():
+        refusal = _refusal(api, own, namespace, profile or DEFAULT_SCHEDULER, trial["labels"])
+        if refusal and profile and not _refusal(api, own, namespace, DEFAULT_SCHEDULER, trial["labels"]):
+            raise StowageError(
+                f"the namespace {namespace} refuses a pod only if it names {profile}, so a route would stop its "
+                f"workloads: {refusal.reason}"
+            )
+        if not site["namespace"]:
+            site = {"namespace": None if refusal else namespace, "refusal": str(refusal or "")}
+    return site
 
 
 @reads
@@ -138,7 +143,7 @@ def _complaint(api: Api, own: Probe, namespace: str, labels: dict[str, str], pro
 @writes
 def prove(me: Holder, own: Probe, trials: list[Trial], sites: list[Site], seconds: float) -> None:
     """Wait until each trial's pod gets the profile that it should. None of them is stored."""
-    api = Api(own_first=True)
+    api = Api(own_server=True)
     lock.confirm(api, me)
     with lock.renewed(me):
         for trial, site in zip(trials, sites):
@@ -150,7 +155,8 @@ def prove(me: Holder, own: Probe, trials: list[Trial], sites: list[Site], second
             stored = policies.load().get(name_of(route))
             if stored and stored["binding"]:
                 with policies.on_trial(route):
-                    _wait(api, own, own["namespace"], {PROBE: name_of(route)}, route["schedulerName"], seconds)
+                    labels = probe.own_labels(own, name_of(route))
+                    _wait(api, own, own["namespace"], labels, route["schedulerName"], seconds)
             else:
                 time.sleep(stretched(_REFRESH_SECONDS))
 

@@ -53,6 +53,7 @@ argument_specs:
       stowage_timeout_factor:
         description: >-
           For slow or busy machines, from 1 to 100. Every deadline of every job is multiplied by it, on the controller
-          and on the nodes. That includes the other timeout variables and the life of the cluster's lock.
+          and on the nodes. That includes the other timeout variables and the life of the cluster's lock. A new cluster
+          also gets longer leader leases.
         type: float
         default: 1

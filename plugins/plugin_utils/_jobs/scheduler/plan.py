@@ -12,7 +12,7 @@ from ....module_utils._base.files import digest, encoded
 from ....module_utils._kube.record import Origin, RolloutRecord
 from ....module_utils._scheduler.process import MANIFEST
 from ....module_utils._scheduler.transaction import Change
-from ..._cluster.cluster_configuration import location_in
+from ..._cluster.cluster_configuration import location_in, pointed_at
 from ..._cluster.location import Location
 from ..._cluster.manifest import Manifest
 from ..._cluster.view import View
@@ -75,6 +75,8 @@ class Plan:
     #: Whether it is an uninstall, and whether there are backups or a record for that to clear away.
     uninstalls: bool = False
     has_leftovers: bool = False
+    #: What an uninstall leaves although it may be ours.
+    doubts: list[str] = dataclasses.field(default_factory=list)
 
     def node(self, host: str) -> NodePlan:
         return next(node for node in self.nodes if node.view.host == host)
@@ -208,8 +210,10 @@ class Plan:
             record["has_routes"] = bool(self.routing.after) or not is_seen
         origin = origin_of(last, old)
         if old != new and not self.uninstalls:
-            is_chained = origin and origin["path"] == _path_in(old)
+            is_chained = origin and origin["path"] and origin["path"] == _path_in(old)
             origin = {"configuration": origin["configuration"] if origin and is_chained else old, "path": _path_in(new)}
+        elif not last:
+            origin = {"configuration": old, "path": None}
         if origin:
             record["origin"] = origin
         if self.uninstalls or "uninstalls" in record:
@@ -229,6 +233,9 @@ def origin_of(record: RolloutRecord | None, configuration: str) -> Origin | None
     before = record.get("configuration_before")
     if before is None or digest(before.encode()) == record["configuration_after"]:
         return None
+    texts = configuration, pointed_at(before, location_in(configuration)[0])
+    if record["configuration_after"] not in (digest(text.encode()) for text in texts):
+        return None  # Somebody may have had it name another file since.
     return {"configuration": before, "path": _path_in(configuration)}
 
 

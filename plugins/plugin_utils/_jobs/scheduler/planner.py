@@ -64,9 +64,7 @@ def _with_routes(plan: Plan, views: Sequence[View], options: Options, namespaces
 def make_plan(views: Sequence[View], options: Options, pasts: Mapping[str, Past], namespaces: Namespaces) -> Plan:
     """PASTS are needed only for an uninstall, and NAMESPACES only where there are routes."""
     if options.uninstall:
-        plan = plan_uninstall(
-            views, pasts, (*options.desired.names, *options.desired.absent) if options.desired else ()
-        )
+        plan = plan_uninstall(views, pasts, options.desired or DesiredConfig())
     elif options.restore:
         plan = plan_restore(views)
     else:

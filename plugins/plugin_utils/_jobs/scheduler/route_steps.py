@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection
 
 from ....module_utils._base.errors import StowageError
 from ....module_utils._kube.lock import Holder
 from ....module_utils._kube.policies import StoredRoutes
-from ....module_utils._scheduler import routing
+from ....module_utils._scheduler import rollout, routing
 from ..._cluster.probe_pod import read_probe
 from ..._cluster.routes import described
 from ..._run.context import Context
@@ -24,7 +25,7 @@ def rehearse(run: Context, state: Rollout) -> None:
         return
     trials = _trials(run, state, names, plan.after)
     state.sites = sites = dict(
-        zip(names, run.on_node(routing.rehearse)(plan.made, read_probe(run.vars), trials), strict=True)
+        zip(names, run.on_node(routing.rehearse, 900)(plan.made, read_probe(run.vars), trials), strict=True)
     )
     for name in (name for name in names if name in plan.after and not sites[name]["namespace"]):
         why = sites[name]["refusal"] or "it has no namespace yet"
@@ -51,6 +52,14 @@ def withdraw(run: Context, state: Rollout, me: Holder) -> None:
         plan = state.plan.routing
         run.on_node(routing.put_back, 120)(me, {**plan.way_back, **plan.pauses})
         state.is_routing = False
+        with contextlib.suppress(StowageError):
+            _name_the_stranded(run, state)
+
+
+def _name_the_stranded(run: Context, state: Rollout) -> None:
+    for name, found in run.on_node(rollout.users, 600)(state.plan.added).items():
+        if pods := [each for each in found["examples"] if each.startswith("Pod ")]:
+            run.warn(f"The profile {name} goes again. Delete those of these that stay Pending: {', '.join(pods)}.")
 
 
 def resume(run: Context, state: Rollout, me: Holder) -> None:

@@ -16,7 +16,7 @@ from ..._text.names import near_matches
 from ..._text.yaml_dump import dump
 
 Changes = dict[str, StoredRoute | None]
-_NAMESPACES_TRIED = 3
+_NAMESPACES_TRIED = 200
 
 
 @dataclasses.dataclass(frozen=True)

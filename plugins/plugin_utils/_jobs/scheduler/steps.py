@@ -60,7 +60,8 @@ def begin(run: Context, state: Rollout) -> None:
 
 @job.step()
 def survey(run: Context, state: Rollout) -> None:
-    state.survey(run, None if run.check_mode else _LOCK.holder(run), backups=run.vars["scheduler_restore"])
+    needs_backups = run.vars["scheduler_restore"] or run.vars["scheduler_uninstall"]
+    state.survey(run, None if run.check_mode else _LOCK.holder(run), backups=needs_backups)
 
 
 @job.step(_UNTOUCHED)
@@ -97,17 +98,22 @@ def make_plan(run: Context, state: Rollout) -> Result:
         ]
     order = [node.view.host for node in plan.order]
     run.warn(*election.warnings(elections(views)))
-    run.warn(*plan.advice)
-    run.summarize(plan={"digest": plan.digest, "order": order}, profiles=plan.profiles)
+    run.warn(*plan.advice, *plan.doubts)
+    run.summarize(
+        plan={"digest": None if options.assumes_policies else plan.digest, "order": order}, profiles=plan.profiles
+    )
     run.summarize(routes=[each["route"] for each in plan.routing.after.values()])
     if run.check_mode:
         _say_what_follows(run, plan)
         if holder := views[0].cluster["lock"]:
             run.warn(f"Another run is at work, so this plan may not hold: {holder['who']}.")
         run.summarize(*summary.plan_lines(plan))
-        run.report.approval.add(
-            f"Plan digest: {plan.digest}", "To run exactly this plan, add -e scheduler_plan_digest=DIGEST."
-        )
+        if options.assumes_policies:
+            run.summarize("This plan has no digest, since the API servers' new flags will change it.")
+        else:
+            run.report.approval.add(
+                f"Plan digest: {plan.digest}", "To run exactly this plan, add -e scheduler_plan_digest=DIGEST."
+            )
     extras = {"pause": plan.routing.pauses, "route": plan.routes_to_prove, "clear": plan.uninstalls}
     result = Result(
         hosts=[] if run.check_mode else order,

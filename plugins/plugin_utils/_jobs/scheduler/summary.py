@@ -109,9 +109,8 @@ def result_lines(plan: Plan) -> list[str]:
 def uninstalled(plan: Plan) -> str:
     if not plan.has_changes:
         return "There was nothing to uninstall."
-    return (
-        "Uninstalled. A later run of scheduler.yml or site.yml begins anew, as on a cluster that never had a rollout."
-    )
+    done = "Uninstalled, but for what the warnings say stays." if plan.doubts else "Uninstalled."
+    return f"{done} A later run of scheduler.yml or site.yml begins anew, as on a cluster that never had a rollout."
 
 
 def aftermath(hosts: Sequence[str], undone: Sequence[str], stuck: Sequence[str], edited: Sequence[str]) -> str:

@@ -23,6 +23,7 @@ PATCHES = "/etc/kubernetes/patches"
 DISCOVERY = "/var/lib/stowage/discovery.conf"
 #: For container clusters. At its usual 20 requests a second, the controller manager takes five seconds to start.
 LOCAL = {"controllerManager": {"extraArgs": {"kube-api-qps": "100", "kube-api-burst": "200"}}}
+_LEASE = {"leader-elect-lease-duration": 15, "leader-elect-renew-deadline": 10}
 # Stowage acts on these too, so they cannot be set behind its back.
 _HAS_VARIABLE = {
     "kubernetesVersion": "kube_version",
@@ -33,11 +34,13 @@ _HAS_VARIABLE = {
 }
 
 
-def patient_leases() -> object:
+def _stretch_leases(document: Any, version: Version, components: Collection[str]) -> None:
     """On a slow machine a leader that cannot renew its lease within ten seconds exits, again and again."""
-    usual = {"leader-elect-lease-duration": 15, "leader-elect-renew-deadline": 10}
-    arguments = {name: f"{stretched(seconds):.0f}s" for name, seconds in usual.items() if stretched(1) > 1}
-    return {name: {"extraArgs": arguments} for name in ("controllerManager", "scheduler") if arguments}
+    for name in components if stretched(1) > 1 else ():
+        given = extra_arguments((document.get(name) or {}).get("extraArgs") or {})
+        if not any(flag.startswith("leader-elect-") and "resource" not in flag for flag, _ in given):
+            longer = {flag: f"{stretched(seconds):.0f}s" for flag, seconds in _LEASE.items()}
+            document[name] = overlay(document.get(name), _in_own_form({"extraArgs": longer}, version))
 
 
 def api_version(version: Version) -> str:
@@ -73,7 +76,12 @@ def _in_own_form(value: Any, version: Version) -> Any:
 
 
 def cluster_configuration(
-    settings: Settings, version: Version, names: list[str], extra: ClusterConfiguration, has_scheduler_file: bool
+    settings: Settings,
+    version: Version,
+    names: list[str],
+    extra: ClusterConfiguration,
+    has_scheduler_file: bool,
+    has_lease_timings: bool = False,
 ) -> ClusterConfiguration:
     document: ClusterConfiguration = {
         "apiVersion": api_version(version),
@@ -97,6 +105,8 @@ def cluster_configuration(
         )
         if ours != theirs:
             raise StowageError(f"kubeadm_cluster_configuration cannot set {path}. Use {variable} for that.")
+    # The scheduler's flags would override the timings in its file.
+    _stretch_leases(merged, version, ["controllerManager", *([] if has_lease_timings else ["scheduler"])])
     if has_scheduler_file:
         point_at(merged, DEFAULT_LOCATION)
     return merged

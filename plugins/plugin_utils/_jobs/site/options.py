@@ -12,7 +12,7 @@ from ..._cluster.probe_pod import read_probe
 from ..._cluster.routes import check_profiles, read_entries
 from ..._cluster.scheduler_file import DEFAULT_PROFILE
 from ..._cluster.settings import Settings
-from ..._profiles.merge import NodeConfig, Outcome, desired_config, reconcile
+from ..._profiles.merge import DesiredConfig, NodeConfig, Outcome, desired_config, reconcile
 from ..._providers.kubeconfig import ClusterFolder, UserKubeconfig, context_name
 from ..._releases import policy_apis
 from ..._run.context import Context
@@ -26,14 +26,13 @@ AT_CREATION = ("kubeadm_cluster_configuration", "kubeadm_kubelet_configuration",
 _KUBEADM_FLAGS = ("--kubeconfig=/etc/kubernetes/scheduler.conf", "--leader-elect=true")
 
 
-def _first_scheduler_file(run: Context, version: Version) -> Outcome:
+def _first_scheduler_file(run: Context, version: Version, desired: DesiredConfig) -> Outcome:
     arguments = (run.vars["kubeadm_cluster_configuration"].get("scheduler") or {}).get("extraArgs") or {}
     flags = [*_KUBEADM_FLAGS, *(f"--{name}={value}" for name, value in extra_arguments(arguments))]
     if any(word.startswith("--config=") for word in flags):
         raise StowageError(
             "kubeadm_cluster_configuration sets the scheduler's --config. Use scheduler_config_file for that."
         )
-    desired = read_desired_config(run) or desired_config([DEFAULT_PROFILE])
     node = NodeConfig("a new node", None, flags, version)
     return reconcile([node], desired, extra_plugins=run.vars["scheduler_extra_plugins"])[node.name]
 
@@ -84,7 +83,8 @@ def read_cluster_options(run: Context, settings: Settings, version: Version, is_
     if problems := list(setting_problems(whole if is_new else {}, others if is_new else {}, patches, version)):
         raise StowageError("\n".join(problems))
     node_files.containerd_files("", False, run.vars["registry_mirrors"])
-    first = _first_scheduler_file(run, version)
+    desired = read_desired_config(run) or desired_config([DEFAULT_PROFILE])
+    first = _first_scheduler_file(run, version, desired)
     return Options(
         settings=settings,
         version=version,
@@ -97,4 +97,5 @@ def read_cluster_options(run: Context, settings: Settings, version: Version, is_
         network_manifests={name: _network_manifest(run, name) for name in run.vars["kube_network_manifests"]},
         has_storage_class=bool(run.target.engine) and run.vars["container_storage_class"],
         has_routes=_has_routes(run, version, first.profile_names if is_new else None),
+        has_lease_timings=any(setting[0] == "leaderElection" for setting in desired.settings),
     )

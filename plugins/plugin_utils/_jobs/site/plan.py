@@ -40,6 +40,8 @@ class Options:
     network_manifests: dict[str, str]
     has_storage_class: bool
     has_routes: bool = False
+    #: Whether the user's scheduler_config_file sets any.
+    has_lease_timings: bool = False
     #: That of the node which founds the cluster.
     init_configuration: object = None
 
@@ -148,13 +150,13 @@ def plan_cluster(
         configuration, for_routes = cluster_configuration.read(old), None if new == old else (old, new)
     else:
         names = ["localhost", "127.0.0.1", network and network.api_balancer, published]
-        ours = kubeadm_config.overlay(kubeadm_config.LOCAL if network else {}, kubeadm_config.patient_leases())
         configuration = kubeadm_config.cluster_configuration(
             settings,
             version,
             [name for name in dict.fromkeys(names) if isinstance(name, str) and name not in ("", "0.0.0.0")],
-            kubeadm_config.overlay(ours, options.cluster_configuration),
+            kubeadm_config.overlay(kubeadm_config.LOCAL if network else {}, options.cluster_configuration),
             has_scheduler_file=options.scheduler_file is not None,
+            has_lease_timings=options.has_lease_timings,
         )
         for_routes = None
         if options.has_routes:

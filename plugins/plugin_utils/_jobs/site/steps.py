@@ -78,6 +78,11 @@ def make_plan(run: Context, state: Build) -> Result:
     check_credentials(run, lead.facts["authority"] and fingerprint(lead.facts["authority"]))
     published = published_api(target.docker, target.name) if own and not lead.is_member else None
     plan, nodes = plan_cluster(hosts, lead, options, own, published[0] if published else None)
+    if plan.for_routes and run.vars["scheduler_plan_digest"] is not None:
+        raise StowageError(
+            "This run would give the API servers the flags for routes, and that changes the plan which "
+            "scheduler_plan_digest approves. Run site.yml once without the digest."
+        )
     if (
         lead.is_member
         and any(map(run.vars.given, AT_CREATION))
@@ -170,6 +175,8 @@ def preview(run: Context, state: Build) -> Result:
 def take_lock(run: Context, state: Build) -> None:
     """A node that joined during a rollout or an upgrade would be left out of it."""
     plan = state.plan
+    if plan.for_routes and run.node.control_plane and state.nodes[run.host].host.is_member:
+        run.on_node(api_server.check_ready)()
     if run.host == plan.lead and (plan.joiners or plan.for_routes) and not plan.init:
         state.locker = run.host
         LOCK.take(run)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from ....module_utils._base.errors import StowageError
 from ..._text.data import identical
-from ..presets import PRESETS, expand
+from ..presets import PRESETS
 from ..validate.schema import V1, SchedulerConfig
 from .api import convert
+from .desired import DesiredConfig, desired_config, expanded_profiles
 from .draft import from_nothing, from_own_file
 from .meaning import meaning, name_of, named_profiles, profile_meanings, settings, url_of, with_settings
 from .node import HEADER, NodeConfig, load, write
@@ -76,32 +77,46 @@ def take_back(node: NodeConfig, before: bytes | None, ours: bytes, current: byte
     return _written(node, current, parts, may_go=before is None), edited
 
 
-def _is_a_preset(node: NodeConfig, config: SchedulerConfig, name: str) -> bool:
-    for preset in (preset for preset in PRESETS if preset != "stock"):
+class Looks(NamedTuple):
+    content: bytes | None
+    #: The profiles that were taken for ours, and those that stay although they may be.
+    removed: list[str]
+    doubtful: list[str]
+
+
+def _looks_ours(node: NodeConfig, config: SchedulerConfig, name: str, desired: DesiredConfig) -> bool:
+    presets = (desired_config([{"schedulerName": name, "preset": each}]) for each in PRESETS if each != "stock")
+    for each in (desired, *presets):
         with suppress(StowageError):
-            profile = expand({"schedulerName": name, "preset": preset}, node.version, config.get("apiVersion", V1))
-            if profile_meanings({"profiles": [profile]})[name] == profile_meanings(config)[name]:
+            profiles = expanded_profiles(each, node.version, config.get("apiVersion", V1))
+            if profiles and profile_meanings({"profiles": profiles}).get(name) == profile_meanings(config)[name]:
                 return True
     return False
 
 
-def take_back_by_looks(
-    node: NodeConfig, before: bytes | None, current: bytes, named: Collection[str]
-) -> tuple[bytes | None, list[str]]:
-    """The same where it is not known what we wrote. Also the profiles that stay although they may be ours.
+def by_looks(
+    node: NodeConfig, before: bytes | None, current: bytes, desired: DesiredConfig, ours: Collection[str], is_made: bool
+) -> Looks:
+    """The same where it is not known what we wrote.
 
-    Of the profiles that BEFORE lacks or has otherwise, those are ours that are NAMED, or are one of our presets.
+    Of the profiles that BEFORE lacks or has otherwise, those go that are OURS, exactly as DESIRED or exactly a preset.
+    In a file that we have made, so do the settings and extenders that are as desired.
     """
     old, now = _loaded(node, before), _loaded(node, current)
-    was, parts, originals, doubtful = profile_meanings(old), _parts(now), _parts(convert(old, now["apiVersion"])), []
-    for name in (name for name, text in profile_meanings(now).items() if was.get(name) != text):
-        if name not in named and not _is_a_preset(node, now, name):
-            doubtful.append(name)
-        elif ("profiles", name) in originals:
-            parts["profiles", name] = originals["profiles", name]
+    was, parts, originals = profile_meanings(old), _parts(now), _parts(convert(old, now["apiVersion"]))
+    differing = [name for name, text in profile_meanings(now).items() if was.get(name) != text]
+    removed = [name for name in differing if name in ours or _looks_ours(node, now, name, desired)]
+    keys: list[_Key] = [("profiles", name) for name in removed]
+    if is_made:
+        asked = _parts(with_settings({"extenders": list(desired.extenders)}, desired.settings))
+        keys += [key for key, value in asked.items() if key[0] != "profiles" and identical(parts.get(key), value)]
+    for key in keys:
+        if key in originals:
+            parts[key] = originals[key]
         else:
-            del parts["profiles", name]
-    return _written(node, current, parts, may_go=before is None and is_ours(current)), doubtful
+            del parts[key]
+    content = _written(node, current, parts, may_go=before is None and (is_made or is_ours(current)))
+    return Looks(content, removed, [name for name in differing if name not in removed])
 
 
 def is_ours(content: bytes) -> bool:
@@ -110,7 +125,7 @@ def is_ours(content: bytes) -> bool:
 
 
 def disowned(content: bytes) -> bytes:
-    return content.removeprefix(HEADER.encode())
+    return content.replace(HEADER.encode(), b"", 1)
 
 
 def startable(node: NodeConfig, content: bytes) -> bytes:
