@@ -48,7 +48,7 @@ def as_released(cluster, kept=99):
             del each["writes"]
 
 
-def uninstalled(cluster, *named, is_whole=True, newer=(), wrote_configuration=True, killed_after=None):
+def uninstalled(cluster, *named, is_whole=True, newer=(), wrote_configuration=True, killed_after=None, file=None):
     """The plan's advice."""
     views, start = cluster.views(), {"is_whole": is_whole, "changes": [], "files": {}}
     traces = {"newer_nodes": newer, "wrote_configuration": wrote_configuration}
@@ -58,7 +58,9 @@ def uninstalled(cluster, *named, is_whole=True, newer=(), wrote_configuration=Tr
     }
     for view in views:
         view.facts["files"] = dict.fromkeys(uninstall.paths_needed(views, pasts[view.host])) | view.facts["files"]
-    plan = planner.make_plan(views, planner.Options(desired_config(list(named)), uninstall=True), pasts, {})
+    plan = planner.make_plan(
+        views, planner.Options(desired_config(list(named), file, "file"), uninstall=True), pasts, {}
+    )
     for node in plan.nodes:
         assert node.restarts or not node.view.location or node.view.location.on_node not in node.files
     cluster.carry_out(plan, killed_after)
@@ -309,11 +311,14 @@ def test_a_file_that_no_scheduler_loaded_is_not_put_to_use_for_a_remark():
     assert cluster["cp1"].disk[MANIFEST] == STOCK_MANIFEST.encode()
 
 
-def test_our_profile_goes_from_a_file_that_they_have_moved():
+@pytest.mark.parametrize("later", [[], [{"schedulerName": "later"}]])
+def test_our_profile_goes_from_a_file_that_they_have_moved(later):
     cluster = with_own_file()
     roll_out(cluster, PACK)
     for machine in cluster.machines.values():
         machine.configure("/etc/moved.yaml", machine.disk.pop(OWN))
+    if later:
+        roll_out(cluster, *later)
     uninstalled(cluster)
     assert cluster["cp1"].disk["/etc/moved.yaml"] == THEIRS
 
@@ -327,6 +332,82 @@ def test_settings_in_our_file_stay_where_no_node_knows_who_made_them():
     assert "stays in use" in uninstalled(cluster, newer=list(cluster.machines))
     assert cluster.served() == [["default-scheduler"]] * 3 and DEFAULT_PATH in cluster.configuration
     assert yaml.safe_load(cluster["cp1"].disk[DEFAULT_PATH])["parallelism"] == 8
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_flag_that_they_put_in_place_of_ours_stays(is_released):
+    cluster = ControlPlane()
+    roll_out(cluster, PACK)
+    for machine in cluster.machines.values():
+        machine.configure(OWN, THEIRS)
+    roll_out(cluster, PACK)
+    if is_released:
+        as_released(cluster)
+    uninstalled(cluster, PACK)
+    assert cluster.served() == [["default-scheduler", "mine"]] * 3
+
+
+@pytest.mark.parametrize("file", [None, scheduler_file(parallelism=32, extenders=[{"urlPrefix": "http://a.invalid"}])])
+def test_what_a_release_removed_or_replaced_comes_back_after_an_edit(file):
+    cluster, entries = with_own_file(), [] if file else [{"schedulerName": "mine", "state": "absent"}]
+    cluster.carry_out(planner.plan_rollout(cluster.views(), desired_config(entries, file, "file")))
+    as_released(cluster)
+    edit(cluster, OWN, b"dear to us", b"dear to all")
+    uninstalled(cluster, *entries, file=file)
+    assert yaml.safe_load(cluster["cp1"].disk[OWN]) == yaml.safe_load(THEIRS)
+
+
+def test_a_profile_that_we_replaced_and_they_edited_stays_and_its_original_is_shown():
+    cluster = with_own_file()
+    edit(cluster, OWN, b"Name: mine\n", b"Name: mine\n  percentageOfNodesToScore: 33\n")
+    roll_out(cluster, {"schedulerName": "mine", "preset": "pack"})
+    edit(cluster, OWN, b"percentageOfNodesToScore: 100", b"percentageOfNodesToScore: 90")
+    assert "percentageOfNodesToScore: 33" in uninstalled(cluster)
+    assert b"percentageOfNodesToScore: 90" in cluster["cp1"].disk[OWN]
+
+
+def test_two_extenders_at_one_address_both_stay():
+    cluster = with_own_file()
+    extenders = [{"urlPrefix": "http://a.invalid", "filterVerb": verb} for verb in ("one", "two")]
+    for machine in cluster.machines.values():
+        machine.disk[OWN] += yaml.safe_dump({"extenders": extenders}).encode()
+    roll_out(cluster, PACK)
+    edit(cluster, OWN, b"parallelism: 4", b"parallelism: 8")
+    uninstalled(cluster)
+    assert yaml.safe_load(cluster["cp1"].disk[OWN])["extenders"] == extenders
+
+
+def test_a_spare_copy_that_has_become_the_only_one_stays():
+    cluster = with_own_file()
+    cluster["cp2"].configure("/etc/other.yaml", cluster["cp2"].disk.pop(OWN))
+    roll_out(cluster, PACK)
+    for machine in cluster.machines.values():
+        content, machine.disk = machine.disk[DEFAULT_PATH], {}
+        machine.configure(DEFAULT_PATH, content)
+    uninstalled(cluster)
+    assert [machine.disk.get(DEFAULT_PATH) for machine in cluster.machines.values()] == [THEIRS] * 3
+
+
+@pytest.mark.parametrize(("has_own_file", "rebuilt"), [(False, ["cp1", "cp2", "cp3"]), (True, ["cp2"])])
+def test_nodes_that_were_rebuilt_under_their_old_names_lose_our_profile_too(has_own_file, rebuilt):
+    cluster = with_own_file() if has_own_file else ControlPlane()
+    before = cluster.served()
+    roll_out(cluster, {"schedulerName": "plain"})
+    for name in rebuilt:
+        cluster[name].journals = {}
+    uninstalled(cluster)
+    assert cluster.served() == before
+
+
+def test_our_mount_of_their_folder_leaves_kubeadm_config_after_an_upgrade():
+    cluster = ControlPlane()
+    for machine in cluster.machines.values():
+        machine.disk = {MANIFEST: manifest_with(f"--config={OWN}", mounts={"/etc/sched": "/etc/sched"}), OWN: THEIRS}
+    wanted = cluster.configuration.replace("v1.34.3", "v1.34.4")
+    roll_out(cluster, PACK)
+    cluster.configuration = cluster.configuration.replace("v1.34.3", "v1.34.4")
+    uninstalled(cluster)
+    assert cluster.configuration == wanted
 
 
 @pytest.mark.parametrize("released", [0, 4, 5])

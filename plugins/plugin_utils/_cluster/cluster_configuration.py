@@ -122,6 +122,20 @@ def pointed_at(text: str, location: Location | None) -> str:
     return edit(text, _WHAT, lambda document: point_at(document, location))
 
 
+def pointed_back(text: str, first: str) -> str:
+    """At the file that FIRST names. A folder's volume goes with today's flag, unless FIRST has it too."""
+    now, known = location_in(text)[0], [each.mount_path for each in _mounts(parse(first, _WHAT))]
+
+    def change(document: Any) -> None:
+        if now and now.mount.mount_path not in known:
+            section = document["scheduler"]
+            volumes = section.get("extraVolumes") or []
+            volumes[:] = [each for each in volumes if each["mountPath"] != now.mount.mount_path]
+        point_at(document, location_in(first)[0])
+
+    return edit(text, _WHAT, change)
+
+
 def resolved(text: str, location: Location) -> Location:
     """LOCATION as a regenerated manifest would have it: a volume that is there already decides the node's path."""
     return location_in(pointed_at(text, location))[0] or location

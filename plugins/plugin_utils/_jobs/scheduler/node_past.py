@@ -64,23 +64,33 @@ class NodePast:
             spans, content = self._spans(path), self.view.content(path)
             if next((span["before"] is None for span in spans if span["after"]), False):
                 self.made.add(path)
-            model = self.content(original) if original and original != path and path in self.made else None
+            model = self._model(original) if original and original != path and path in self.made else None
             for span in reversed(spans):
                 content = self._without(path, span, content, model)
-            is_known = self.history["is_whole"] or (spans and spans[0]["before"] is None)
-            if content and not is_known:
-                content = self._before_history(path, content, decoded(spans[0]["before"]) if spans else content)
-            elif content and not spans and path != original and self._has_lost_a_file:
-                content = self._by_looks(path, None, content)  # Somebody may have moved it here.
+            oldest = decoded(spans[0]["before"]) if spans else content
+            was_rebuilt = oldest and take_back.is_ours(oldest) and (path == original or not self.history["files"])
+            if content and oldest and (was_rebuilt or not self.history["is_whole"]):
+                content = self._before_history(path, content, oldest)
+            elif content and oldest and path != original and self._may_be_moved(path):
+                content = self._by_looks(path, None, content)
+            elif original and not self.content(original) and self.view.location and path == loaded[0]:
+                content = content or model  # Our spare copy is all that is left of their file.
             self.files[path] = content
 
-    @property
-    def _has_lost_a_file(self) -> bool:
-        """Whether the last manifest that we wrote loads another file than today's."""
-        spans, now = self._spans(MANIFEST), self.view.location
-        last = _manifest(spans[-1]["wrote"]) if spans else None
-        ours = {last.location.on_node} if last and last.location else set() if last else {*self.history["files"]}
-        return bool(now and ours - {MANIFEST} and now.on_node not in ours)
+    def _model(self, original: str) -> bytes | None:
+        spans = self._spans(original)
+        return self.content(original) or (decoded(spans[0]["before"]) if spans else None)
+
+    def _may_be_moved(self, path: str) -> bool:
+        """Whether the scheduler loads it now, and our first change was to another file."""
+        firsts = {name: spans[0]["change"] for name, spans in self.history["files"].items() if name != MANIFEST}
+        is_loaded = self.view.location and self.view.location.on_node == path
+        return bool(is_loaded and firsts and firsts.get(path) != min(firsts.values()))
+
+    def is_a_copy_of(self, other: NodePast) -> bool:
+        """As a node is that was rebuilt under its old name."""
+        own, theirs = self.view.config.content, other.view.config.content
+        return bool(own and own == theirs and other.history["files"] and not self.history["files"])
 
     def follow(self, elder: NodePast) -> None:
         """A node that has joined since our first change has no earlier state. It gets that of the ELDER."""
@@ -105,12 +115,12 @@ class NodePast:
             return content
         if wrote is None:
             return self._by_looks(path, before or model, content)
-        result, lost = take_back.take_back(self.view.config, before or model, wrote, content)
-        self.advice += [f"Somebody has edited our profile {name} in {path}. It goes all the same." for name in lost]
-        return result
+        found = take_back.take_back(self.view.config, before or model, wrote, content)
+        self.advice += [f"Somebody has edited our profile {n} in {path}. It goes all the same." for n in found.removed]
+        return self._noting_doubts(path, found)
 
-    def _before_history(self, path: str, content: bytes, oldest: bytes | None) -> bytes | None:
-        if not (oldest and take_back.is_ours(oldest)):
+    def _before_history(self, path: str, content: bytes, oldest: bytes) -> bytes | None:
+        if not take_back.is_ours(oldest):
             return self._by_looks(path, None, content)
         self.made.add(path)
         self.advice.append(f"Stowage made {path}, and the oldest backups are gone, so its profiles count as ours.")
@@ -125,6 +135,14 @@ class NodePast:
             for name in found.removed
             if name not in ours
         ]
+        return self._noting_doubts(path, found)
+
+    def _noting_doubts(self, path: str, found: take_back.Result) -> bytes | None:
+        self.doubts += [
+            f"The profile {name} in {path} has changed since Stowage last wrote there, and stays as it is now. "
+            f"Before Stowage it was:\n{text.rstrip()}"
+            for name, text in found.lost.items()
+        ]
         self.doubts += [
             f"The backups do not say who put the profile {name} into {path}, so it stays. An uninstall takes it too "
             "if scheduler_profiles has it with state: absent."
@@ -132,11 +150,14 @@ class NodePast:
         ]
         return found.content
 
-    def _has_our_flag(self) -> bool:
+    def _has_our_flag(self, path: str) -> bool:
         for span in reversed(self._spans(MANIFEST)):
             before, wrote = _manifest(span["before"]), _manifest(span["wrote"])
             if before and not before.location:
-                return bool(wrote.location) if wrote else span["after"] != digest(decoded(span["before"]))
+                if wrote:
+                    return bool(wrote.location and wrote.location.on_node == path)
+                is_undone = span["after"] == digest(decoded(span["before"]))
+                return not is_undone and span["change"] == self._spans(path)[0]["change"]
         return False
 
     def _location(self) -> Location | None:
@@ -148,7 +169,7 @@ class NodePast:
         if content is None:  # `kubeadm upgrade` may have switched it to a copy of ours.
             return original if original and self.content(original.on_node) else None
         is_as_found = spans and is_same_config(self.view, content, decoded(spans[0]["before"]))
-        return None if is_as_found and self._has_our_flag() else now
+        return None if is_as_found and self._has_our_flag(now.on_node) else now
 
     def plan(self) -> NodePlan:
         view, location = self.view, self._location()

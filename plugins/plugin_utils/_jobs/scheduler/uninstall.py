@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from ....module_utils._base.errors import StowageError
 from ....module_utils._scheduler.survey import Past
 from ..._cluster import scheduler_file
-from ..._cluster.cluster_configuration import location_in, pointed_at
+from ..._cluster.cluster_configuration import location_in, pointed_at, pointed_back
 from ..._cluster.fitness import manifest_problem
 from ..._cluster.view import View
 from ..._profiles.merge import DesiredConfig, redact
@@ -33,7 +33,7 @@ def _configuration(nodes: Sequence[NodePast], past: Past) -> str:
     is_ours &= not all(each.is_handed_over for each in nodes)
     if origin and is_ours:
         first = origin["configuration"]
-        text = first if pointed_at(first, named) == text else pointed_at(text, location_in(first)[0])
+        text = first if pointed_at(first, named) == text else pointed_back(text, first)
     elif is_ours:
         text = pointed_at(text, None)
     named = location_in(text)[0]
@@ -56,7 +56,7 @@ def plan_uninstall(views: Sequence[View], pasts: Mapping[str, Past], desired: De
     if record.get("uninstalls") and record["persisted"] if record else not has_history:
         return dataclasses.replace(_as_it_is(views), uninstalls=True, has_leftovers=bool(record))
     nodes = [NodePast(view, pasts[view.host]["history"], desired) for view in views]
-    elders = [each for each in nodes if each.view.node not in past["newer_nodes"]]
+    elders = [n for n in nodes if n.view.node not in past["newer_nodes"] and not any(map(n.is_a_copy_of, nodes))]
     shared, plans = scheduler_file.shared_location(views), {}
     for each in sorted(nodes, key=lambda each: each not in elders):
         if each not in elders:

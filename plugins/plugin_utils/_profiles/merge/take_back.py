@@ -8,10 +8,12 @@ from typing import Any, NamedTuple, cast
 
 from ....module_utils._base.errors import StowageError
 from ..._text.data import identical
+from ..._text.yaml_dump import dump
 from ..presets import PRESETS
 from ..validate.schema import V1, SchedulerConfig
 from .api import convert
 from .desired import DesiredConfig, desired_config, expanded_profiles
+from .diffs import redact
 from .draft import from_nothing, from_own_file
 from .meaning import meaning, name_of, named_profiles, profile_meanings, settings, url_of, with_settings
 from .node import HEADER, NodeConfig, load, write
@@ -20,11 +22,24 @@ from .node import HEADER, NodeConfig, load, write
 _Key = tuple[str, ...]
 
 
+class Result(NamedTuple):
+    #: None stands for no file.
+    content: bytes | None
+    #: The profiles that go although somebody has edited them, or although it is not known that they are ours.
+    removed: list[str]
+    #: The profiles that stay although they may be ours.
+    doubtful: list[str]
+    #: By name, the text of each profile that was there before us and does not come back.
+    lost: dict[str, str]
+
+
 def _parts(config: SchedulerConfig) -> dict[_Key, Any]:
+    extenders = config.get("extenders") or []
+    urls = list(map(url_of, extenders))
     return {
         **{("settings", *setting): value for setting, value in settings(config).items()},
         **{("profiles", name_of(each)): each for each in named_profiles(config)},
-        **{("extenders", url_of(each)): each for each in config.get("extenders") or ()},
+        **{("extenders", url, str(urls[:at].count(url))): extenders[at] for at, url in enumerate(urls)},
     }
 
 
@@ -56,32 +71,28 @@ def _written(node: NodeConfig, current: bytes, parts: Mapping[_Key, Any], may_go
     return current if identical(meaning(result), meaning(config)) else write(result, current)
 
 
-def take_back(node: NodeConfig, before: bytes | None, ours: bytes, current: bytes) -> tuple[bytes | None, list[str]]:
-    """CURRENT without our change from BEFORE to OURS. Also the profiles of ours that go with somebody's edit in them.
+def take_back(node: NodeConfig, before: bytes | None, ours: bytes, current: bytes) -> Result:
+    """CURRENT without our change from BEFORE to OURS.
 
-    None stands for no file. A profile of theirs that we replaced and they have edited again stays as it is.
+    A profile of theirs that we replaced and they have edited again stays as it is.
     """
     old, written, now = (_loaded(node, content) for content in (before, ours, current))
     was, wrote, has = map(_meanings, (old, written, now))
     parts, originals, edited = _parts(now), _parts(convert(old, now["apiVersion"])), []
+    lost = {}
     for key in (key for key in {**was, **wrote} if not identical(was.get(key), wrote.get(key))):
         is_untouched = identical(has.get(key), wrote.get(key))
         if key[0] == "profiles" and key not in was and key in has and not is_untouched:
             edited.append(key[1])
         elif not is_untouched:
+            if key[0] == "profiles" and key in was and key in has and not identical(has[key], was[key]):
+                lost[key[1]] = redact(dump(originals[key]))
             continue
         if key in originals:
             parts[key] = originals[key]
         else:
             parts.pop(key, None)
-    return _written(node, current, parts, may_go=before is None), edited
-
-
-class Looks(NamedTuple):
-    content: bytes | None
-    #: The profiles that were taken for ours, and those that stay although they may be.
-    removed: list[str]
-    doubtful: list[str]
+    return Result(_written(node, current, parts, may_go=before is None), edited, [], lost)
 
 
 def _looks_ours(node: NodeConfig, config: SchedulerConfig, name: str, desired: DesiredConfig) -> bool:
@@ -96,18 +107,21 @@ def _looks_ours(node: NodeConfig, config: SchedulerConfig, name: str, desired: D
 
 def by_looks(
     node: NodeConfig, before: bytes | None, current: bytes, desired: DesiredConfig, ours: Collection[str], is_made: bool
-) -> Looks:
+) -> Result:
     """The same where it is not known what we wrote.
 
     Of the profiles that BEFORE lacks or has otherwise, those go that are OURS, exactly as DESIRED or exactly a preset.
-    In a file that we have made, so do the settings and extenders that are as desired.
+    If we made the file or know what it was, so do the settings and extenders that are as desired.
     """
     old, now = _loaded(node, before), _loaded(node, current)
     was, parts, originals = profile_meanings(old), _parts(now), _parts(convert(old, now["apiVersion"]))
     differing = [name for name, text in profile_meanings(now).items() if was.get(name) != text]
     removed = [name for name in differing if name in ours or _looks_ours(node, now, name, desired)]
     keys: list[_Key] = [("profiles", name) for name in removed]
-    if is_made:
+    gone = [name for name in was if ("profiles", name) not in parts] if before else []
+    keys += [("profiles", name) for name in gone if name in desired.absent]
+    lost = {name: redact(dump(originals["profiles", name])) for name in gone if name not in desired.absent}
+    if is_made or before:
         asked = _parts(with_settings({"extenders": list(desired.extenders)}, desired.settings))
         keys += [key for key, value in asked.items() if key[0] != "profiles" and identical(parts.get(key), value)]
     for key in keys:
@@ -116,7 +130,7 @@ def by_looks(
         else:
             del parts[key]
     content = _written(node, current, parts, may_go=before is None and (is_made or is_ours(current)))
-    return Looks(content, removed, [name for name in differing if name not in removed])
+    return Result(content, removed, [name for name in differing if name not in removed], lost)
 
 
 def is_ours(content: bytes) -> bool:
