@@ -12,7 +12,7 @@ NEWEST_ANSIBLE := 2.22.*
 NEWEST_PYTHON := 3.14
 ENVS ?= $(VENV)/ansible
 
-.PHONY: up destroy check test test-oldest test-ansible test-all test-vm bench bench-placement docs
+.PHONY: up destroy check test test-oldest test-ansible test-all test-vm bench bench-placement docs dist
 
 up: .venv/run-time
 	ansible-playbook site.yml $(ARGS)
@@ -62,6 +62,10 @@ bench-placement: .venv/development
 
 docs: .venv/development
 	PYTHONPATH=collections python -m scripts.variables_page
+
+dist: .venv/development
+	python -m build --wheel --outdir dist
+	ansible-galaxy collection build --force --output-path dist
 
 .venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Stowage needs Python 3.11 or later. Name one: make PYTHON=python3.12")'

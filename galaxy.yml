@@ -1,7 +1,7 @@
 ---
 namespace: stowage
 name: kubeadm
-version: 0.1.0
+version: 1.0.0
 readme: README.md
 authors:
   - The Stowage maintainers
@@ -9,15 +9,15 @@ description: Build kubeadm clusters and roll kube-scheduler profiles onto them s
 license:
   - MIT
 tags: [infrastructure, linux, kubernetes, kubeadm, scheduler, docker]
-# Galaxy requires an address. This one is a placeholder until the project is published.
-repository: https://example.org/stowage/kubeadm
 build_ignore:
   - .*
   - "*.tar.gz"
   - Makefile
   - ansible.cfg
   - bench
+  - cli
   - collections
+  - dist
   - molecule
   - no-inventory.yml
   - pyproject.toml

@@ -10,6 +10,7 @@
   strategy: linear
   gather_facts: false
   any_errors_fatal: true
+  vars: {_stowage_reports: true}
   tasks:
     - name: Do the work
       block:

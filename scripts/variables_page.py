@@ -48,6 +48,8 @@ def row(name: str, option: Mapping[str, Any]) -> str:
 
 def _section(role: str) -> Iterator[str]:
     spec = yaml.safe_load((ROOT / "roles" / role / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]
+    if not spec["options"]:
+        return
     yield f"## {role}\n\n{spec['short_description']}.\n"
     yield "| Variable | Type | Default | Meaning |\n| --- | --- | --- | --- |"
     yield from (row(name, option) for name, option in spec["options"].items())

@@ -48,7 +48,7 @@ def _tarball(folder: Path, env: Mapping[str, str]) -> str:
     return str(next(folder.glob("stowage-kubeadm-*.tar.gz")))
 
 
-def _git_url(folder: Path, env: Mapping[str, str]) -> str:
+def git_url(folder: Path, env: Mapping[str, str]) -> str:
     """A repository of what `git add -A` would commit, so that work which is not committed yet is tested too."""
     repository = folder / "repository"
     listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT, env=env)
@@ -67,16 +67,16 @@ def install(how: Literal["tarball", "git"], folder: Path) -> Path:
     """Install the collection under FOLDER, and return the collections path. The tarball stays in FOLDER."""
     collections = folder / "collections"
     env = environment(collections)
-    source = {"tarball": _tarball, "git": _git_url}[how](folder, env)
+    source = {"tarball": _tarball, "git": git_url}[how](folder, env)
     run("ansible-galaxy", "collection", "install", "--offline", "-p", collections, source, cwd=folder, env=env)
     return collections
 
 
-def runtime_venv(folder: Path) -> Path:
-    """Make a virtual environment under FOLDER with only requirements.txt, and return its bin folder."""
+def runtime_venv(folder: Path, package: str | Path | None = None) -> Path:
+    """Make a virtual environment under FOLDER with only PACKAGE or requirements.txt, and return its bin folder."""
     folder.mkdir(parents=True, exist_ok=True)
     programs, env = folder / "venv/bin", environment(folder / "collections")
     run(sys.executable, "-m", "venv", "--without-pip", programs.parent, cwd=folder, env=env)
     pip = (sys.executable, "-m", "pip", "--python", programs / "python")
-    run(*pip, "install", "--quiet", "--no-compile", "-r", ROOT / "requirements.txt", cwd=folder, env=env)
+    run(*pip, "install", "--quiet", "--no-compile", package or f"-r{ROOT}/requirements.txt", cwd=folder, env=env)
     return programs

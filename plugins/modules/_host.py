@@ -16,6 +16,8 @@ from ..module_utils._host import (
     facts,
     images,
     kubeadm,
+    load_balancers,
+    logs,
     membership,
     payload,
     reach,
@@ -25,4 +27,6 @@ from ..module_utils._host import (
 from ..module_utils._operations import serve
 
 if __name__ == "__main__":
-    serve(addons, api_server, facts, images, kubeadm, membership, payload, reach, readiness, setup)
+    serve(
+        addons, api_server, facts, images, kubeadm, load_balancers, logs, membership, payload, reach, readiness, setup
+    )

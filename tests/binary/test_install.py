@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -93,11 +94,14 @@ def test_the_execution_environment_gets_the_requirements(tarball: Path) -> None:
     assert any("openssh-client" in line for line in found["system"])
 
 
-def test_galaxy_importer_takes_the_tarball(tarball: Path) -> None:
+def test_galaxy_importer_takes_the_tarball(tarball: Path, tmp_path: Path) -> None:
     # `make check` runs ansible-lint, with a stricter profile than the importer's.
     env = {**environment(tarball), "GALAXY_IMPORTER_RUN_ANSIBLE_LINT": "false"}
-    archive = next(tarball.parent.glob("*.tar.gz"))
-    output = run("python", "-m", "galaxy_importer.main", archive, cwd=tarball.parent, env=env)
+    # Galaxy wants the address of a repository, which the collection gets only when it is published.
+    source = shutil.copytree(home(tarball), tmp_path / "source", ignore=shutil.ignore_patterns("[A-Z]*.json"))
+    (source / "galaxy.yml").write_text(f"{(ROOT / 'galaxy.yml').read_text()}repository: https://git.invalid/stowage\n")
+    run("ansible-galaxy", "collection", "build", source, cwd=tmp_path, env=env)
+    output = run("python", "-m", "galaxy_importer.main", *tmp_path.glob("*.tar.gz"), cwd=tmp_path, env=env)
     assert "Importer processing completed successfully" in output
     assert not re.findall(r"^(?:WARNING|ERROR).*", output, re.MULTILINE)
 

@@ -13,7 +13,7 @@ def test_validate_accepts_a_file_and_reports_its_advice(project):
     assert run.code == 0
     assert run.report["findings"]["advice"][0]["line"] == 11
     assert run.stats == run.report
-    assert "DEPRECATION" not in run.output
+    assert "DEPRECATION" not in run.output and "skipping" not in run.output
 
 
 def test_no_secret_shows_in_a_template_s_error_and_an_unused_one_is_not_opened(project):
@@ -31,7 +31,7 @@ def test_text_from_a_file_is_reported_as_it_is(project):
     run = project.play("stowage.kubeadm.validate", variables={"stowage_config_file": "bad.yaml"})
     assert run.code == 2
     assert BRACES in run.report["errors"][0]
-    assert BRACES in run.output.partition("Stowage stopped")[2]
+    assert BRACES in run.output.partition("Stowage stopped")[2] and run.output.count(BRACES) == 1
     assert run.stats == run.report
 
 

@@ -96,9 +96,6 @@ class Playbook:
         return is_well
 
     def _act(self, action, arguments, task_id, host, once):
-        if action == "ansible.builtin.fail":
-            return {"failed": True, **arguments}
-        if action == "ansible.builtin.set_stats":
-            self.stats |= arguments["data"]
-            return {}
-        return self._run_step(job_of(action), arguments, task_id, host, once)
+        result = self._run_step(job_of(action), arguments, task_id, host, once)
+        self.stats |= result.get("ansible_stats", {}).get("data", {})
+        return result

@@ -74,6 +74,9 @@ class FakeContext(Context):
     def upload(self, path):
         return f"/uploads/{path.name}"
 
+    def download(self, make, path):
+        raise NotImplementedError
+
     def _send(self, module, request, deadline):
         run, call, request = self._run, Call(self.host, request["operation"]), _as_json(request)
         if self.host in run.lost:

@@ -15,6 +15,8 @@ def requests(playbook, cluster, folder):
     return {
         "consolidate": lambda: [({"consolidate_spare_nodes": 0}, "Plan digest")],
         "destroy": lambda: [({"stowage_confirm": cluster.name}, "Would re")],
+        "list": lambda: [({}, "local cluster" if not hasattr(cluster, "labelled") else cluster.name)],
+        "logs": lambda: [({"logs_dir": str(folder / "logs")}, f"of {len(cluster.nodes)} nodes")],
         "load_image": lambda: [({"stowage_image": new_image(folder)}, f"onto {len(cluster.nodes)} nodes")],
         "preview": lambda: [({"preview_profiles": []}, "current (control)")],
         "remove_node": lambda: [({"stowage_node": node}, f"Would drain {node}") for node in cluster.nodes[1:]],

@@ -36,7 +36,7 @@ READERS = {
     *("lacks_images", "leader_log", "mark_changes", "members", "overview", "reach", "regenerate", "rehearse"),
     *("removal_facts", "services", "setup_changes", "survey", "upgrade_facts", "validate_config", "wait_for_node"),
     *("snapshot", "wait_for_return", "without_requests", "cordoned", "addon_facts", "try_replacing", "print_addon"),
-    "check_ready",
+    *("check_ready", "gather", "await_pods", "await_addresses"),
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import socket
 import subprocess
 import time
 from typing import Callable, Mapping, Sequence, TypeVar
@@ -48,6 +49,14 @@ def run(argv: Sequence[str], stdin: bytes = b"", timeout: float = 120, env: Mapp
 
 def succeeds(argv: Sequence[str]) -> bool:
     return attempt(argv)[0] == 0
+
+
+def connects(address: str, port: int) -> bool:
+    try:
+        socket.create_connection((address, port), timeout=stretched(1)).close()
+    except OSError:
+        return False
+    return True
 
 
 def poll(check: Callable[[], T], seconds: float, interval: float = 0.2) -> T:

@@ -20,6 +20,7 @@ from .._kube.api import ADMIN_CONF, KUBELET_CONF, SYSTEM, Api, certificate_in
 from .._kube.drain import NodeSummary, node_summaries
 from .._kube.record import cluster_configuration
 from . import membership
+from .images import loaded_images
 from .payload import PAYLOADS
 from .runtime import containerd_version
 
@@ -63,6 +64,8 @@ class HostFacts(_HostFacts, total=False):
     #: A control-plane member that is asked about its cluster has one of these two.
     cluster: LiveCluster
     api_error: str
+    #: By image that was loaded onto all nodes, whether this one still has it.
+    loaded_images: dict[str, bool]
 
 
 def own_addresses() -> list[str]:
@@ -135,6 +138,8 @@ def host_facts(programs: list[str], ask_cluster: bool) -> HostFacts:
         "python": sys.executable,
         "etcd_data": Path("/var/lib/etcd/member").exists(),
     }
+    if loaded := loaded_images():
+        facts["loaded_images"] = loaded
     if ask_cluster and record and record["state"] == membership.MEMBER and os.path.exists(ADMIN_CONF):
         try:
             api = Api(patience=60)

@@ -6,10 +6,14 @@ import json
 import os
 
 from .._base.errors import StowageError
+from .._base.files import STATE, load_record, save_record
 from .._base.gate import reads, writes
 from .._base.system import attempt, run
+from . import membership
 from .payload import present_images
 from .runtime import ctr, has_ctr
+
+_LOADED = STATE / "images.json"
 
 
 def _config_digest(digest: str) -> set[str]:
@@ -38,3 +42,26 @@ def import_images(archive: str) -> None:
         run(ctr("images", "import", archive), timeout=1800)
     finally:
         os.unlink(archive)
+
+
+def _remembered() -> list[str]:
+    return (load_record(_LOADED) or {}).get("names", [])
+
+
+@writes
+def remember_images(names: list[str]) -> None:
+    """For nodes that join later. Only a node that Stowage built can get any such company."""
+    if membership.load():
+        save_record(_LOADED, {"names": sorted({*_remembered(), *names})})
+
+
+def loaded_images() -> dict[str, bool]:
+    names = _remembered()
+    present = present_images() if names and has_ctr() else {}
+    return {name: name in present for name in names}
+
+
+@writes
+def export_images(names: list[str], archive: str) -> None:
+    run(ctr("images", "export", archive, *names), timeout=1800)
+    os.chmod(archive, 0o644)  # Its folder is private to the user who fetches it.

@@ -13,7 +13,7 @@ from .._base.deadlines import stretched
 from .._base.errors import StowageError
 from .._base.files import encoded, read_text
 from .._base.gate import reads, writes
-from .._base.system import wait_until_no
+from .._base.system import connects, wait_until_no
 from .._kube.api import ADMIN_CONF, KUBELET_CONF, NODES, Api, ApiError, credentials, pem
 from .._kube.objects import by_name, condition, is_ready
 from .._kube.workloads import live_leases
@@ -37,14 +37,6 @@ def _dns_answers(server: str, name: str) -> bool:
     return reply[:2] == header[:2] and reply[3] & 15 == 0 and reply[6:8] != b"\0\0"
 
 
-def _connects(address: str, port: int) -> bool:
-    try:
-        socket.create_connection((address, port), timeout=stretched(1)).close()
-    except OSError:
-        return False
-    return True
-
-
 @reads
 def wait_for_node(name: str, peers: list[str], dns: dict[str, str] | None, seconds: float) -> None:
     """This node is Ready, reaches PEERS over the pod network, and gets an answer from the DNS Service."""
@@ -58,7 +50,7 @@ def wait_for_node(name: str, peers: list[str], dns: dict[str, str] | None, secon
             for peer in peers:
                 found = api.request("GET", NODES, fieldSelector=f"metadata.name={peer}")["items"]
                 pods = found and found[0]["spec"].get("podCIDR")
-                if not pods or not _connects(str(IPv4Network(pods).network_address), 10250):
+                if not pods or not connects(str(IPv4Network(pods).network_address), 10250):
                     return f"the pod network does not reach {peer}. Is UDP port 8472 open between the two?"
         except ApiError as error:
             return f"the API server does not answer: {error}"

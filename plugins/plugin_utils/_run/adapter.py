@@ -6,7 +6,7 @@ import contextlib
 import functools
 import json
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from ...module_utils._base.errors import StowageError
 from ...module_utils._base.gate import writes
 from ...module_utils._operations import Reply, Request
 from .context import Context, Play, Task
+from .heartbeat import Heartbeat
 from .job import Job
 from .templating import evaluate, inert, source
 from .variables import Variables, known_names, plain
@@ -41,7 +42,8 @@ class JobAction(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> object:
         result = super().run(tmp, task_vars)
         run = _AnsibleContext(self, task_vars or {})
-        result |= inert(self.job.run(run, **plain(self._task.args)))
+        with run.heartbeat.beating():
+            result |= inert(self.job.run(run, **plain(self._task.args)))
         if run.facts and not self._task.delegate_to:
             result["ansible_facts"] = run.facts
         return result
@@ -58,6 +60,9 @@ class _AnsibleContext(Context):
         ours = Task(plain(task._uuid), host, bool(task.check_mode), bool(task.diff), bool(task.run_once))
         super().__init__(private_folder(), ours, Variables(functools.partial(_look_up, action._templar, task_vars)))
         self._others: dict[str, Variables] = {}
+        name = str(plain(task.name))
+        doing = name if task.run_once else f"{host}: {name[:1].lower()}{name[1:]}"
+        self.heartbeat = Heartbeat(self.root, doing, self.show)
         #: Such as the interpreter that Ansible has discovered.
         self.facts: dict[str, str] = {}
 
@@ -73,6 +78,7 @@ class _AnsibleContext(Context):
             folder=plain(given["playbook_dir"]),
             strategy=str(task.get_play().strategy),
             is_limited=bool(given.get("ansible_limit")),
+            is_verbose=Display().verbosity > 0,
             inventory=", ".join(sources),
             needs_hosts=is_named and "_stowage_no_inventory" not in given,
             groups=plain(given["groups"]),
@@ -98,6 +104,10 @@ class _AnsibleContext(Context):
     def show(self, text: str, warning: bool = False) -> None:
         (Display().warning if warning else Display().display)(text)
 
+    def say(self, text: str) -> None:
+        self.heartbeat.note(text)
+        super().say(text)
+
     def decrypted(self, path: Path) -> bytes:
         loader = self._action._loader
         try:
@@ -112,10 +122,22 @@ class _AnsibleContext(Context):
     @writes
     def upload(self, path: Path) -> str:
         with self._reaching(1800):
-            shell = self._action._connection._shell
-            remote = shell.join_path(shell.tmpdir or self._action._make_tmp_path(), path.name)
+            remote = self._remote_path(path.name)
             self._action._transfer_file(str(path), remote)
-        return str(plain(remote))
+        return remote
+
+    @writes
+    def download(self, make: Callable[[str], object], path: Path) -> None:
+        with self._reaching(60):
+            remote = self._remote_path(path.name)
+        make(remote)
+        with self._reaching(1800):
+            self._action._connection.fetch_file(remote, str(path))
+
+    def _remote_path(self, name: str) -> str:
+        """In a folder that Ansible removes after the task."""
+        shell = self._action._connection._shell
+        return str(plain(shell.join_path(shell.tmpdir or self._action._make_tmp_path(), name)))
 
     def _send(self, module: str, request: Request, deadline: float) -> Reply:
         """Both ways through JSON, since Ansible's own types are tagged and it refuses subclasses of others."""

@@ -64,6 +64,7 @@ class Play:
     folder: str = "."
     strategy: str = "linear"
     is_limited: bool = False
+    is_verbose: bool = False
     inventory: str = ""
     #: Whether the user named that inventory, so that it is a mistake if it is empty.
     needs_hosts: bool = False
@@ -93,6 +94,8 @@ class Context(abc.ABC):
         self.role, self.handover, self.report = RoleState(root), Handover(root), Report(root)
         #: What a failure from here on leaves behind, and what to do about it.
         self.aftermath = ""
+        #: Whether no later step will say why this one has failed.
+        self.is_ending = False
 
     @property
     @abc.abstractmethod
@@ -112,6 +115,10 @@ class Context(abc.ABC):
     @abc.abstractmethod
     def upload(self, path: Path) -> str:
         """Copy a file into a private temporary folder on this task's host, and return its path there."""
+
+    @abc.abstractmethod
+    def download(self, make: Callable[[str], object], path: Path) -> None:
+        """Have MAKE write a file at the private temporary path that it is given on this host, and copy that to PATH."""
 
     @abc.abstractmethod
     def _send(self, module: str, request: Request, deadline: float) -> Reply:
@@ -156,6 +163,11 @@ class Context(abc.ABC):
     @functools.cached_property
     def target(self) -> Target:
         return self.role.target
+
+    @property
+    def defers_errors(self) -> bool:
+        """Ansible prints a failed task's message twice. Our own playbooks always get as far as saying it once."""
+        return "_stowage_reports" in self.play.own_vars and not self.play.is_verbose
 
     @property
     def node(self) -> Node:

@@ -10,7 +10,6 @@ from ...module_utils._base.errors import StowageError
 from ...module_utils._base.gate import dry_run
 from ...module_utils._base.redact import hide_url_secrets
 from .context import Context
-from .report import Delivered
 from .state import State
 
 S = TypeVar("S", bound=State)
@@ -20,7 +19,6 @@ class Result(TypedDict, total=False):
     """A task's result. It reaches logs, so it holds no secret."""
 
     changed: bool
-    skipped: bool
     failed: bool
     msg: str
     diff: dict[str, str]
@@ -28,13 +26,12 @@ class Result(TypedDict, total=False):
     hosts: list[str]
     batches: list[list[str]]
     operator: str
-    extras: list[str]
     containers: Sequence[object]
-    report: Delivered
-    failure: str
+    ansible_stats: dict[str, object]
 
 
-SKIPPED: Final[Result] = {"skipped": True}
+#: Of a step that has nothing to do on this host. Ansible would give each one a line if it counted as skipped.
+SKIPPED: Final[Result] = {}
 
 
 class _Step(NamedTuple):
@@ -79,6 +76,8 @@ class Job(Generic[S]):
         except Exception:
             run.role.failed_task = run.task.id
             raise
+        if result.get("failed") and not run.is_ending and run.defers_errors:
+            result["msg"] = "The end of the run says why."
         if result["changed"]:
             run.report.has_changed = True
         return result

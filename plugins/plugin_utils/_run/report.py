@@ -10,12 +10,13 @@ from typing import Any, NotRequired, TypedDict, Unpack
 from ...module_utils._base.errors import StowageError
 from ...module_utils._base.files import FORMAT_VERSION, write
 from ...module_utils._base.redact import hide_url_secrets
+from .role_target import is_same_cluster
 from .state import Items, State, Value
 from .target import Target
 
 
 class PlanField(TypedDict):
-    digest: NotRequired[str]
+    digest: NotRequired[str | None]
     order: list[str]
 
 
@@ -36,6 +37,7 @@ class Fields(TypedDict, total=False):
     context: str
     kubectl: str | None
     plan: PlanField
+    plan_digest: str
     rolled_back: list[str]
     profiles: list[str]
     proofs: dict[str, str]
@@ -54,6 +56,8 @@ class Fields(TypedDict, total=False):
     images: list[str]
     loaded: list[str]
     skipped: list[str]
+    logs: dict[str, object]
+    clusters: Sequence[object]
 
 
 class Delivered(Fields, total=False):
@@ -76,10 +80,13 @@ class Report(State):
     errors = Items[str]()
     warnings = Items[str]()
     aftermath = Value("")
+    #: The errors and the aftermath of the report that was last delivered.
+    failure = Value("")
     #: These lines, and the plan's digest, are given only if the dry run ends well.
     approval = Items[str]()
     _summary = Value[list[str]]([])
     _cluster = Value[Target | None](None)
+    _own_name = Value("")
     _role = Value("")
     _fields = Value[dict[str, Fields]]({})
     _dry_roles = Value[dict[str, bool]]({})
@@ -116,7 +123,13 @@ class Report(State):
         return starts
 
     def name_cluster(self, target: Target) -> None:
+        if self._cluster and not is_same_cluster(self._cluster, target):
+            self._own_name = ""
         self._cluster = target
+
+    def learn_name(self, name: str) -> None:
+        """That which kubeadm-config gives the cluster. It counts where the user has given none."""
+        self._own_name = name
 
     def add_summary(self, lines: Iterable[str], **fields: Unpack[Fields]) -> None:
         with self.turn("summary"):
@@ -130,7 +143,8 @@ class Report(State):
         report = Delivered(format_version=FORMAT_VERSION, playbook=self.playbook or "playbook")
         report |= {"changed": self.has_changed, "check_mode": self._check_mode}
         if target := self._cluster:
-            report["cluster"] = {"name": target.name, "local": target.is_local, "inventory": target.inventory}
+            name = target.name if target.is_named else self._own_name
+            report["cluster"] = {"name": name, "local": target.is_local, "inventory": target.inventory}
         for role, fields in self._fields.items():
             if self._dry_roles.get(role) and not self._check_mode:
                 fields.pop("removed", None)
@@ -152,6 +166,8 @@ class Report(State):
             report["plan"].pop("digest", None)
         if errors and self.approval and "consolidation" in report:
             report["consolidation"].pop("digest", None)
+        if errors and self.approval:
+            report.pop("plan_digest", None)
         self._is_delivered = True
         report |= {
             "failed": bool(errors),

@@ -31,6 +31,8 @@ class Target:
     #: The inventory that lists the nodes, or "" if they were found by their containers' labels.
     inventory: str
     engine: Engine | None
+    #: False for SSH hosts with no cluster_name. Then the name is only that variable's default.
+    is_named: bool = True
 
     @property
     def control_plane(self) -> list[Node]:
@@ -103,8 +105,9 @@ def find_target(
     for node in nodes:
         if node.container:
             check_dns_label("The node name", node.name)
+    is_named = has_containers or variables.given("cluster_name") is not None
     folder = variables["cluster_dir"] or default_folder(name)
-    return Target(name, os.path.abspath(folder), nodes, inventory, engine)
+    return Target(name, os.path.abspath(folder), nodes, inventory, engine, is_named)
 
 
 def _listed_nodes(

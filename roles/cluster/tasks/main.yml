@@ -17,7 +17,6 @@
       stowage.kubeadm._cluster:
         step: make_plan
       run_once: true
-      register: __cluster_plan
 
     - name: Try the ports
       block:
@@ -59,7 +58,6 @@
         - name: Give the API servers the flags for routes
           stowage.kubeadm._cluster:
             step: enable_routes
-          when: "'enable_routes' in __cluster_plan.extras | default([])"
 
         - name: Label the nodes and wait until they work
           stowage.kubeadm._cluster:

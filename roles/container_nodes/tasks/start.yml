@@ -18,6 +18,14 @@
       stowage.kubeadm._start_stop:
         step: resume
 
+    - name: Wait for the pods behind LoadBalancers
+      stowage.kubeadm._start_stop:
+        step: await_pods
+
+    - name: Wait until their addresses answer
+      stowage.kubeadm._start_stop:
+        step: await_addresses
+
     - name: Say that it runs
       stowage.kubeadm._start_stop:
         step: resumed

@@ -32,3 +32,8 @@ argument_specs:
         description: Go ahead although some of the node's pods would fit on no other node, and stay Pending.
         type: bool
         default: false
+      remove_node_plan_digest:
+        description: >-
+          The digest that C(--check) printed. The run stops before any change if the cluster, the node or what would
+          be lost with it is not the same. Pods that merely move may differ.
+        type: str

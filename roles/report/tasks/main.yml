@@ -6,15 +6,7 @@
       stowage.kubeadm._run:
         step: report
         failure: "{{ __report_failure | default('') | string }}"
-      register: __report_result
 
-    - name: Hand the report to ansible-runner and AWX
-      ansible.builtin.set_stats:
-        data:
-          stowage: "{{ __report_result.report }}"
-        aggregate: false
-
-    - name: Stowage stopped
-      ansible.builtin.fail:
-        msg: "{{ __report_result.failure | string }}"
-      when: __report_result.report.failed
+    - name: End the run
+      stowage.kubeadm._run:
+        step: end

@@ -37,7 +37,6 @@
     - name: Stop the routes whose profile goes
       stowage.kubeadm._scheduler:
         step: pause
-      when: "'pause' in __scheduler_plan.extras | default([])"
 
     - name: Take the nodes in the plan's order
       ansible.builtin.include_tasks: change.yml
@@ -52,12 +51,10 @@
     - name: Change the routes and prove them
       stowage.kubeadm._scheduler:
         step: route
-      when: "'route' in __scheduler_plan.extras | default([])"
 
     - name: Remove the backups and the record
       stowage.kubeadm._scheduler:
         step: clear
-      when: "'clear' in __scheduler_plan.extras | default([])"
 
   rescue:
     - name: Read the leader's log

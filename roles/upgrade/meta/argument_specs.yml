@@ -35,6 +35,11 @@ argument_specs:
         description: With external etcd, your word that you have a snapshot.
         type: bool
         default: false
+      upgrade_plan_digest:
+        description: >-
+          The digest that C(--check) printed. The run stops before any change if the cluster, the versions, the order
+          or the edits that would be lost are not the same.
+        type: str
       drain_timeout:
         description: How long a drain may take, in seconds or as in C(5m).
         type: str

@@ -11,7 +11,7 @@ from ....module_utils._kube.lock import HeldError, Holder
 from ....module_utils._scheduler import rollout, survey
 from ....module_utils._scheduler.survey import NotKubeadm, Survey
 from ..._cluster import election, fitness, proof, staleness
-from ..._cluster.cluster_configuration import location_in
+from ..._cluster.cluster_configuration import location_in, read
 from ..._cluster.location import DEFAULT_LOCATION
 from ..._cluster.probe_pod import read_probe
 from ..._cluster.view import View, elections
@@ -80,6 +80,8 @@ def _survey_once_free(run: Context, me: Holder | None, backups: bool) -> Survey 
 
 def _look_closer(run: Context, view: View) -> None:
     named = location_in(view.configuration)[0] if "cluster" in view.facts and view.configuration else None
+    if "cluster" in view.facts and not run.target.is_named:
+        run.report.learn_name(str(read(view.configuration).get("clusterName", "")))
     _read_files(run, view, [location.on_node for location in (view.location, named) if location])
     found = view.facts["files"][view.location.on_node] if view.location else None
     if view.process and view.location and (not found or found["changed_at"] > view.process["started"]):

@@ -38,9 +38,9 @@ def confirm(run: Context, state: Teardown) -> None:
     if said is not None and said != name:
         raise StowageError(f'stowage_confirm is "{said}", but this cluster is "{name}".')
     if _machines(run) and said is None and not run.check_mode:
+        how = f"add -e stowage_confirm={name}" if run.target.is_named else "name it in cluster_name and stowage_confirm"
         raise StowageError(
-            f"This would reset {', '.join(_machines(run))}, and the cluster's data would be lost. "
-            f"To do that, add -e stowage_confirm={name}."
+            f"This would reset {', '.join(_machines(run))}, and the cluster's data would be lost. To do that, {how}."
         )
 
 

@@ -76,7 +76,7 @@ def find(run: Context, state: RunState, playbook: str) -> Result:
     if run.play.is_limited:
         in_play = set(run.play.hosts)
         needed = target.control_plane if playbook in _CONTROL_PLANE_ONLY else target.nodes
-        if playbook == "load_image" and target.inventory:
+        if playbook in ("load_image", "logs") and target.inventory:
             target = dataclasses.replace(target, nodes=[node for node in target.nodes if node.name in in_play])
         elif missed := [node.name for node in needed if node.name not in in_play]:
             what = "control-plane node" if playbook in _CONTROL_PLANE_ONLY else "node"
@@ -165,11 +165,24 @@ def _begin_alone(run: Context, role: str) -> None:
 
 @job.step()
 def report(run: Context, state: RunState, failure: str) -> Result:
+    run.is_ending = True
     found = run.report.deliver(failure)
     try:
         write_report(run.vars["stowage_report_file"], found)
     except StowageError as error:
         run.report.errors.add(*found["errors"], str(error))
         found = run.report.deliver("")
-    run.show("\n".join(["", *found["summary"], *(f"Warning: {each}" for each in found["warnings"])]))
-    return {"report": found, "failure": "\n".join([*found["errors"], found["state"]]).strip()}
+    if lines := [*found["summary"], *(f"Warning: {each}" for each in found["warnings"])]:
+        run.show("\n".join(["", *lines]))
+    run.report.failure = "\n".join([*found["errors"], found["state"]]).strip()
+    return {"ansible_stats": {"data": {"stowage": found}, "per_host": False, "aggregate": False}}
+
+
+@job.step()
+def end(run: Context, state: RunState) -> Result:
+    """A task of its own, since Ansible takes no statistics from one that fails."""
+    run.is_ending, failure = True, run.report.failure
+    if failure and run.defers_errors:
+        run.show(f"\nStowage stopped.\n{failure}\n")
+        return {"failed": True, "msg": "The reason is above."}
+    return {"failed": True, "msg": f"Stowage stopped.\n{failure}"} if failure else {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ....module_utils._base.errors import StowageError
-from ....module_utils._host.images import import_images, lacks_images
+from ....module_utils._host.images import import_images, lacks_images, remember_images
 from ..._providers.docker import image_archive
 from ..._providers.docker.engine import Engine
 from ..._run.context import Context
@@ -60,16 +60,21 @@ def look(run: Context, state: Loading) -> Result:
 
 @job.step()
 def load_image(run: Context, state: Loading) -> Result:
-    if not _is_wanted(run) or run.host in state.skipped:
+    if not _is_wanted(run):
         return SKIPPED
-    if not run.check_mode:
+    is_lacking = run.host not in state.skipped
+    if is_lacking and not run.check_mode:
         with state.turn("save"):
             if not state.archive.exists():
+                run.say("Saving the image from Docker")
                 image_archive.save(run.target.engine or Engine.find(), run.vars["stowage_image"], state.archive)
         run.say(f"{run.host}: loading the image")
         run.on_node(import_images, 1900)(run.upload(state.archive))
-    state.loaded.add(run.host)
-    return {"changed": True}
+    if not (run.check_mode or run.vars["stowage_nodes"] or run.play.is_limited):
+        run.on_node(remember_images)(list(state.images))
+    if is_lacking:
+        state.loaded.add(run.host)
+    return {"changed": is_lacking}
 
 
 @job.step()

@@ -21,6 +21,7 @@ from ..._run.state import Failure
 from ..._text.names import count
 from ..._version import Version
 from .._shared import access, placement
+from .._shared.approval import check_approved
 from .._shared.locking import Lock
 from .fit import Leaving
 from .plan import Survey, check_endpoint, check_quorum, losses, plan_removal
@@ -75,7 +76,10 @@ def inspect(run: Context, state: Removal) -> Result:
     if found["election"] and (problems := election.restart_problems([found["election"]])):
         raise StowageError("\n".join(problems))
     ready, at_risk = name not in listed or listed[name]["ready"], plan.overview["at_risk"].get(name, [])
-    for note in losses(name, ready, at_risk, found, run.vars["drain_discard_data"]):
+    notes = losses(name, ready, at_risk, found, run.vars["drain_discard_data"])
+    work = [name, plan.host, state.container, plan.is_reachable, plan.is_registered, plan.etcd_member]
+    check_approved(run, "remove_node_plan_digest", plan.facts["authority"], work, notes)
+    for note in notes:
         run.say(note)
         run.warn(note)
     if found["pods"]:
@@ -154,6 +158,7 @@ def delete(run: Context, state: Removal) -> Result:
     if run.host != state.operator:
         return SKIPPED
     plan = state.plan
+    run.say(f"Deleting the node {plan.name}")
     leads = run.on_node(removal.delete_node, 300)(_LOCK.holder(run), plan.name, plan.is_control_plane)
     run.summarize(f"Removed {plan.name} from the cluster.", removed=plan.name)
     if not leads:

@@ -114,11 +114,8 @@ def make_plan(run: Context, state: Rollout) -> Result:
             run.report.approval.add(
                 f"Plan digest: {plan.digest}", "To run exactly this plan, add -e scheduler_plan_digest=DIGEST."
             )
-    extras = {"pause": plan.routing.pauses, "route": plan.routes_to_prove, "clear": plan.uninstalls}
     result = Result(
-        hosts=[] if run.check_mode else order,
-        extras=[name for name, is_due in extras.items() if is_due and not run.check_mode],
-        changed=plan.has_changes and (run.check_mode or run.task.diff),
+        hosts=[] if run.check_mode else order, changed=plan.has_changes and (run.check_mode or run.task.diff)
     )
     return {**result, "diff": {"prepared": plan.diff()}} if run.task.diff else result
 
@@ -156,6 +153,8 @@ def _check_users(run: Context, plan: Plan) -> None:
 @job.step()
 def pause(run: Context, state: Rollout) -> Result:
     """Stop the routes whose profile is to go, and see on every API server that they have stopped."""
+    if run.check_mode or not state.plan.routing.pauses:
+        return SKIPPED
     me, plan = _LOCK.holder(run), state.plan
     with state.turn("routes"):
         if run.role.failed_task:
@@ -226,6 +225,8 @@ def _conclude(run: Context, state: Rollout) -> None:
 @job.step()
 def route(run: Context, state: Rollout) -> Result:
     """Only now that the proof is on record: until then, the nodes would take a dead run's profiles back."""
+    if run.check_mode or not state.plan.routes_to_prove:
+        return SKIPPED
     me, plan = _LOCK.holder(run), state.plan
     with state.turn("routes"):
         if run.role.failed_task:
@@ -244,6 +245,8 @@ def route(run: Context, state: Rollout) -> Result:
 
 @job.step()
 def clear(run: Context, state: Rollout) -> Result:
+    if run.check_mode or not state.plan.uninstalls:
+        return SKIPPED
     me, plan = _LOCK.holder(run), state.plan
     with state.turn("clear"):
         run.on_node(removal.clear_node)(me)

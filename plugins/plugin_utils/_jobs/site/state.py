@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from ....module_utils._host.facts import HostFacts
 from ....module_utils._host.kubeadm import Invitation
 from ..._run.state import ByHost, Items, State, Surveys, Value
@@ -29,6 +31,9 @@ class Build(State):
     #: What lets nodes join, and the files that a control-plane node needs first.
     invitation = Value[Invitation | None](None)
     control_plane_files = Value[dict[str, str]]({})
+    #: By loaded image, the host that gives it to new nodes, and the archives with the images in each.
+    image_donors = Value[dict[str, str]]({})
+    image_archives = Items[tuple[Path, list[str]]]()
     #: The hosts that have begun to give their API server the flags for routes, and those that have done so.
     begun_policies = Items[str]()
     with_policies = Items[str]()

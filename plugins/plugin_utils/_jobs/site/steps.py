@@ -23,7 +23,7 @@ from ..._text.certificates import fingerprint
 from ..._text.names import count
 from .._shared import access, delivery
 from .._shared.locking import KUBEADM_LOCK as LOCK
-from . import kubeadm_config
+from . import kubeadm_config, loaded_images
 from .distributions import PROGRAMS
 from .node_options import read_options
 from .options import AT_CREATION, check_credentials, read_cluster_options
@@ -57,7 +57,7 @@ def _settings(run: Context, lead: Host, own: network.Network | None) -> Settings
 
 
 @job.step(_UNCHANGED)
-def make_plan(run: Context, state: Build) -> Result:
+def make_plan(run: Context, state: Build) -> None:
     target = run.target
     surveys = answered({node.name: state.surveys[node.name] for node in target.nodes})
     hosts = [Host(n, read_options(n.name, run.vars_of(n.name), n.container), surveys[n.name]) for n in target.nodes]
@@ -99,7 +99,8 @@ def make_plan(run: Context, state: Build) -> Result:
             supply.payload(version, host.facts["architecture"])
         state.nodes[host.node.name], state.lacking[host.node.name] = node, lacks
     state.plan, run.handover.is_created = plan, plan.init is not None
-    return {"extras": ["enable_routes"] if plan.for_routes else []}
+    if plan.joiners:
+        loaded_images.find_donors(run, state, hosts)
 
 
 @job.step(_UNCHANGED)
@@ -195,6 +196,7 @@ def prepare(run: Context, state: Build) -> Result:
     changed = run.on_node(setup.prepare, 3600)(mine.setup)
     if run.host == plan.lead:
         changed |= _lead(run, state, plan)
+    loaded_images.export(run, state)
     return {"changed": changed}
 
 
@@ -221,6 +223,7 @@ def join(run: Context, state: Build) -> Result:
     if not document:
         return SKIPPED
     assert invitation
+    loaded_images.receive(run, state)  # First, or a DaemonSet's pod would try to pull one.
     with state.turn("etcd") if control_plane else contextlib.nullcontext():  # etcd takes one new member at a time.
         if control_plane and run.role.failed_task:
             return SKIPPED

@@ -22,6 +22,7 @@ from ..._run.state import Failure, answered
 from ..._text.decoding import decode
 from ..._version import Version
 from .._shared import access, delivery
+from .._shared.approval import check_approved
 from .._shared.inputs import read_patches
 from .._shared.locking import KUBEADM_LOCK as LOCK
 from . import addons
@@ -151,6 +152,7 @@ def compare(run: Context, state: Upgrade) -> Result:
         with _noting_failure(state, f"the add-on {name}, on"):
             state.lost_edits.add(*(f"  The add-on {name}: {edit}" for edit in _addon_edits(run, state, name)))
     fresh: dict[str, str] = {}
+    run.say(f"{run.host}: comparing its files with what kubeadm would write")
     with _noting_failure(state, "the files of"):
         fresh = run.on_node(regenerate, 900)(mine.regenerate, mine.kubeadm["patches"], mine.node.proxies)
     for path, found in lost_edits(mine.node.facts["files"], fresh).items():
@@ -173,6 +175,12 @@ def check_edits(run: Context, state: Upgrade) -> Result:
                 "upgrade_discard_edits=true."
             )
         run.warn(found)
+    authority, texts = (
+        state.nodes[plan.operator].node.facts["authority"],
+        (plan.old_configuration, plan.new_configuration),
+    )
+    versions = [str(plan.oldest), str(plan.version), plan.source]
+    check_approved(run, "upgrade_plan_digest", authority, versions, plan.batches, plan.skipped_addons, texts, edits)
     if run.check_mode:
         order = "; ".join(", ".join(batch) for batch in plan.batches)
         line = f"Would upgrade from {plan.oldest} to {plan.version}, in this order: {order}."
@@ -219,6 +227,7 @@ def back_up(run: Context, state: Upgrade) -> Result:
             run.summarize(line, backup={"host": run.host, "folder": earlier})
         return SKIPPED
     name, snapshot = f"{LOCK.holder(run)['id']}-from-{plan.oldest}", plan.has_stacked_etcd and is_operator
+    run.say(f"{run.host}: backing up{', with an etcd snapshot' if snapshot else ''}")
     folder = run.on_node(upgrade.back_up, 1800)(str(plan.version), name, snapshot, plan.skipped_addons)
     if is_operator:
         where = f", and a verified etcd snapshot on {run.host}" if snapshot else ""
@@ -265,6 +274,7 @@ def drain(run: Context, state: Upgrade, batch: list[str]) -> Result:
 def kubelet(run: Context, state: Upgrade) -> Result:
     if not run.node.control_plane:
         _run_kubeadm(run, state)
+    run.say(f"{run.host}: replacing the kubelet")
     run.on_node(upgrade.replace_kubelet, 1800)(state.nodes[run.host].node.facts["method"], str(state.plan.version))
     return {"changed": True}
 
@@ -272,6 +282,7 @@ def kubelet(run: Context, state: Upgrade) -> Result:
 @job.step(_HALF_WAY)
 def uncordon(run: Context, state: Upgrade, batch: list[str]) -> Result:
     names, seconds = [state.nodes[host].node.name for host in batch], run.vars["cluster_timeout"]
+    run.say(f"Waiting for {', '.join(names)} to be Ready")
     run.on_node(nodes.return_to_service, seconds + 300)(LOCK.holder(run), names, str(state.plan.version), seconds)
     return {"changed": True}
 
@@ -282,6 +293,7 @@ def prove(run: Context, state: Upgrade) -> None:
     run.on_node(upgrade.tidy)(facts["method"], str(plan.version))
     if run.host != plan.operator:
         return
+    run.say("Waiting for DNS, and proving the profiles with probe pods")
     if plan.batches and plan.had_dns:
         seconds = run.vars["cluster_timeout"]
         run.on_node(nodes.wait_for_dns, seconds + 300)(LOCK.holder(run), seconds)

@@ -1,0 +1,1 @@
+"""Listing the local clusters."""

@@ -1,0 +1,5 @@
+---
+galaxy_info:
+  standalone: false
+  description: List the local container clusters
+dependencies: []
