@@ -62,7 +62,7 @@ class Command:
         return json.loads(done.stdout)
 
     def on_terminal(self, *argv, dialogue=(), code=0):
-        """DIALOGUE has each text to wait for, with the keys to press or a function that gives them. Return all output."""
+        """DIALOGUE has each text to wait for, with the keys to press or a function that gives them."""
         child = pexpect.spawn(
             self.program, list(map(str, argv)), cwd=self.folder, env=self.env, encoding="utf-8", dimensions=(40, 160)
         )
