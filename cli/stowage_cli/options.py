@@ -10,6 +10,17 @@ import click
 
 from .request import Request
 
+
+class _NoPipe(click.Path):
+    """The playbook has a terminal of its own, and cannot read our pipes. The value need not be a path."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "-" or value.removeprefix("@").startswith(("/dev/stdin", "/dev/fd/", "/proc/self/fd/")):
+            self.fail(f"{value} is a pipe. Save its content to a file, and name that.", param, ctx)
+        return value
+
+
+NO_PIPE = _NoPipe()
 #: By the name that ansible-playbook has for it: the short form, what it takes, and what it is for.
 _PASSED_ON = {
     "--inventory": ("-i", "FILE", "Act on this inventory's cluster, and not on a local one."),
@@ -32,7 +43,7 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask before r
 _OPTIONS = [
     click.option("-n", "--name", metavar="NAME", help="The local cluster. By default it is `stowage`."),
     *(
-        click.option(*filter(None, [short, name]), multiple=True, metavar=takes, help=text)
+        click.option(*filter(None, [short, name]), multiple=True, metavar=takes, help=text, type=NO_PIPE)
         for name, (short, takes, text) in _PASSED_ON.items()
     ),
     *(
@@ -55,9 +66,7 @@ def runs(playbook: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
             for label, _, source in (each.rpartition("@") for each in passed["--vault-id"]):
                 prompts += [f"vault {label or 'default'}"] if source == "prompt" else []
             options = [f"{option}={value}" for option, values in passed.items() for value in values]
-            request = Request(
-                playbook, {}, options, prompts, bool(passed["--inventory"]), check, check, verbose, as_json
-            )
+            request = Request(playbook, {}, options, prompts, passed["--inventory"], check, check, verbose, as_json)
             verb(request.with_variables(cluster_name=name), **rest)
 
         return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), command)

@@ -40,6 +40,7 @@ class Outcome:
     diff: str = ""
     #: All that Ansible printed.
     output: list[str] = dataclasses.field(default_factory=list)
+    warnings: list[str] = dataclasses.field(default_factory=list)
     is_interrupted: bool = False
 
 
@@ -71,7 +72,7 @@ def _as_text(value: object) -> object:
 def _arguments(request: Request, prompts: Mapping[str, str], folder: Path) -> list[str]:
     (folder / "variables.yml").write_text(yaml.dump(_as_text(request.variables), Dumper=_Dumper))
     # Only -i names an inventory. One from ansible.cfg or the environment could make `stowage down` hit production.
-    inventory = [] if request.has_inventory else [f"--inventory={_COLLECTION / 'no-inventory.yml'}"]
+    inventory = [] if request.inventories else [f"--inventory={_COLLECTION / 'no-inventory.yml'}"]
     switches = {"--check": request.check, "--diff": request.diff, "-" + "v" * request.verbosity: request.verbosity}
     flags = [
         *(name for name, is_on in switches.items() if is_on),
@@ -93,6 +94,8 @@ def _environment(folder: Path) -> dict[str, str]:
         "ANSIBLE_CALLBACK_PLUGINS": os.pathsep.join(constants.DEFAULT_CALLBACK_PLUGIN_PATH),
         # It holds secrets, and here it goes even if the playbook is killed.
         "ANSIBLE_LOCAL_TEMP": str(folder / "tmp"),
+        # Ansible would go on with half of the hosts.
+        "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
         "ANSIBLE_NOCOWS": "1",
         "PYTHONWARNINGS": os.environ.get("PYTHONWARNINGS", "ignore:DSA is deprecated"),
     }
@@ -146,6 +149,8 @@ def run(request: Request, passwords: Mapping[str, str], watch: Callable[[Event, 
             outcome.report = (data.get("artifact_data") or {}).get("stowage")
         elif event["event"] == "runner_on_file_diff":
             outcome.diff += f"{text.rstrip()}\n"
+        elif text.startswith("[WARNING]: "):
+            outcome.warnings.append(" ".join(text.split()[1:]))
         outcome.output += text.splitlines()
         watch(event, text)
         return False

@@ -25,11 +25,17 @@ class Request:
     options: Sequence[str] = ()
     #: Of "become", "ssh" and "vault", and "vault NAME" for a vault id.
     prompts: Sequence[str] = ()
-    has_inventory: bool = False
+    inventories: Sequence[str] = ()
     check: bool = False
     diff: bool = False
     verbosity: int = 0
     as_json: bool = False
+
+    @property
+    def aim(self) -> list[str]:
+        """The options that say which cluster is meant."""
+        name = ["--name", str(self.variables["cluster_name"])] if "cluster_name" in self.variables else []
+        return [*(word for each in self.inventories for word in ("-i", each)), *name]
 
     def with_variables(self, **more: object) -> Request:
         """Those that are None were not given, and so are left to -e and the inventory."""

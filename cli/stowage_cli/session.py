@@ -7,6 +7,7 @@ import dataclasses
 import json
 import os
 import re
+import shlex
 import sys
 import tempfile
 import time
@@ -29,20 +30,16 @@ _PLAYBOOK = re.compile(rf"(?<![\w/.-])({'|'.join(_VERBS)}|start|status|upgrade|c
 _GO_ON = "Run the same command again: it goes on from where this one stopped."
 _AFTERMATH = {
     "scheduler": "A node whose change was not proved takes it back by itself, within a few minutes.",
-    "consolidate": "Nodes may be cordoned. `stowage consolidate --release` uncordons them.",
+    "consolidate": "Nodes may be cordoned. consolidate.yml with --release uncordons them.",
     "upgrade": "A node may be cordoned.",
     "remove_node": "The node may be cordoned.",
 }
 
 
-def _in_own_words(text: str) -> str:
-    """The playbooks' messages name playbooks."""
-    return _PLAYBOOK.sub(lambda found: f"`stowage {_VERBS.get(found[1], found[1])}`", text)
-
-
-def _say(*lines: str, colour: str | None = None) -> None:
-    for line in lines:
-        click.secho(_in_own_words(line), fg=colour, err=True)
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """That is no reason to abandon a change half-way."""
+        self.quiet = True
 
 
 def _digest(report: Report) -> str | None:
@@ -81,7 +78,7 @@ class Session:
 
     def run_approved(self, digest_variable: str, yes: bool) -> Exit:
         """Unless the cluster is a local one, show the plan, ask, and run that plan and no other."""
-        if self._request.check or not self._request.has_inventory:
+        if self._request.check or not self._request.inventories:
             return self.run()
         return self._ending(lambda: self._play(self._approved(digest_variable, yes)))
 
@@ -91,10 +88,11 @@ class Session:
         digest, can_ask = _digest(plan), sys.stdin.isatty() and sys.stderr.isatty()
         if not digest and "released" not in plan:  # Uncordoning has no plan but the list of our own cordons.
             raise _EndedError(Exit.FAILED, self._failure("The dry run gave no digest.", "Nothing was changed.", plan))
-        must_ask = not (yes or plan["cluster"]["local"])
+        # A local cluster's inventory may have real machines as workers.
+        must_ask = not (yes or (plan["cluster"]["local"] and request.playbook == "scheduler"))
         if not request.as_json or (must_ask and can_ask):
-            _say("", *(line for line in plan["summary"] if digest_variable not in line))
-            _say(*(f"Warning: {each}" for each in plan["warnings"]), colour="yellow")
+            self._say("", *(line for line in plan["summary"] if digest_variable not in line))
+            self._say(*(f"Warning: {each}" for each in plan["warnings"]), colour="yellow")
         if must_ask and not (can_ask and click.confirm(f"Run this plan on {plan['cluster']['inventory']}?", err=True)):
             why = (
                 "The plan was not approved."
@@ -104,6 +102,17 @@ class Session:
             said = plan if request.as_json else plan | {"summary": [], "warnings": []}
             raise _EndedError(Exit.NOT_APPROVED, self._failure(why, "Nothing was changed.", said))
         return request.with_variables(**{digest_variable: digest})
+
+    def _in_own_words(self, text: str) -> str:
+        """The playbooks' messages name playbooks. A command in their place must be for the same cluster."""
+        return _PLAYBOOK.sub(
+            lambda found: f"`{shlex.join(['stowage', _VERBS.get(found[1], found[1]), *self._request.aim])}`", text
+        )
+
+    def _say(self, *lines: str, colour: str | None = None) -> None:
+        with contextlib.suppress(OSError):
+            for line in lines:
+                click.secho(self._in_own_words(line), fg=colour, err=True)
 
     def _failure(self, error: str, state: str, report: Report | None = None) -> Report:
         start = {"format_version": FORMAT_VERSION, "playbook": self._request.playbook, "summary": [], "warnings": []}
@@ -122,12 +131,12 @@ class Session:
             self._state = f"{_AFTERMATH.get(request.playbook, '')} {_GO_ON}".strip()
         is_quiet |= request.as_json
         with contextlib.ExitStack() as stack:
-            progress = None if is_quiet or request.verbosity else stack.enter_context(Progress(Console(stderr=True)))
+            progress = None if is_quiet or request.verbosity else stack.enter_context(Progress(_Console(stderr=True)))
 
             def watch(event: playbook.Event, text: str) -> None:
                 if text:
                     print(text, file=self._log)
-                with contextlib.suppress(OSError):  # A closed pipe is no reason to abandon a change half-way.
+                with contextlib.suppress(OSError):
                     if progress:
                         progress.watch(event, text)
                     elif text and request.verbosity:
@@ -138,6 +147,7 @@ class Session:
             raise KeyboardInterrupt
         if not outcome.report or (outcome.code and not outcome.report["failed"]):
             raise _EndedError(Exit.FAILED, self._failure(_ansibles_complaint(outcome.output), "", outcome.report))
+        outcome.report["warnings"] = [*dict.fromkeys([*outcome.report["warnings"], *outcome.warnings])]
         if outcome.report["failed"]:
             raise _EndedError(Exit.FAILED, outcome.report)
         if outcome.diff and (not request.as_json or (is_question and sys.stderr.isatty())):
@@ -155,9 +165,9 @@ class Session:
         if self._request.as_json:
             click.echo(json.dumps(report, indent=2))
             return code
-        for line in lines(report) if lines and not code else map(_in_own_words, report["summary"]):
+        for line in lines(report) if lines and not code else map(self._in_own_words, report["summary"]):
             click.echo(line)
-        _say(*(f"Warning: {each}" for each in report["warnings"]), colour="yellow")
+        self._say(*(f"Warning: {each}" for each in report["warnings"]), colour="yellow")
         if code:
             self._say_error(code, report)
         return code
@@ -168,5 +178,5 @@ class Session:
         if len(said) + len(last) > _ERROR_LINES:
             room = max(2, _ERROR_LINES - len(last) - 1)  # An error's last line says what to do.
             said = [*said[: room - 1], f"... and {len(said) - room} more lines in the log ...", said[-1]]
-        _say(f"{'Error: ' if code == Exit.FAILED else ''}{said[0]}", colour="red")
-        _say(*said[1:], *last)
+        self._say(f"{'Error: ' if code == Exit.FAILED else ''}{said[0]}", colour="red")
+        self._say(*said[1:], *last)

@@ -11,7 +11,7 @@ from typing import Any
 import click
 from click.shell_completion import get_completion_class
 
-from .options import check_option, json_option, runs, yes_option
+from .options import NO_PIPE, check_option, json_option, runs, yes_option
 from .request import Exit, Request
 
 _EPILOG = """\b
@@ -25,7 +25,6 @@ Exit codes:
   0 done   1 failed, refused or faults found   2 wrong usage
   3 the plan was not approved   130 interrupted
 """
-_FILE = click.Path(dir_okay=False, readable=False)
 _version_option = click.option("--kube-version", metavar="VERSION", help="Kubernetes' version, such as 1.34.3.")
 
 
@@ -64,7 +63,7 @@ def _profile_options(verb: Callable[..., None]) -> Callable[..., None]:
         click.option("--force", is_flag=True, help="Remove a profile even though workloads name it."),
         click.option("--uninstall", is_flag=True, help="Take back all that Stowage did to the scheduler."),
         click.option("--restore", is_flag=True, help="Take back the last change."),
-        click.option("-f", "--file", type=_FILE, help="A whole KubeSchedulerConfiguration."),
+        click.option("-f", "--file", metavar="FILE", type=NO_PIPE, help="A whole KubeSchedulerConfiguration."),
         click.option("-p", "--profile", multiple=True, metavar="NAME=PRESET", help="A profile to add or replace."),
     ):
         verb = option(verb)
@@ -132,7 +131,7 @@ def start(request: Request) -> None:
 
 
 @_verb("stowage load myapp:dev", "stowage load ./myapp.tar --node stowage-worker-1")
-@click.argument("image")
+@click.argument("image", type=NO_PIPE)
 @click.option("--node", multiple=True, help="Only this node. Then nodes that are added later do not get the image.")
 @check_option
 @runs("load_image")
@@ -166,7 +165,7 @@ def logs(request: Request, folder: str | None) -> None:
 
 
 @_verb("stowage validate scheduler.yaml --kube-version 1.33.4")
-@click.argument("file", type=_FILE)
+@click.argument("file", type=NO_PIPE)
 @_version_option
 @runs("validate")
 def validate(request: Request, file: str, kube_version: str | None) -> None:
@@ -200,8 +199,8 @@ def apply(request: Request, yes: bool, **asked: Any) -> None:
 
 
 @_verb("stowage preview -i hosts.ini", "stowage preview dump.json --html page.html")
-@click.argument("dump", required=False, type=_FILE)
-@click.option("--html", type=_FILE, help="Write a page with the result.")
+@click.argument("dump", required=False, type=NO_PIPE)
+@click.option("--html", metavar="FILE", type=NO_PIPE, help="Write a page with the result.")
 @runs("preview")
 def preview(request: Request, dump: str | None, html: str | None) -> None:
     """See what packing would save.

@@ -1,5 +1,6 @@
 """The command from its wheel, where it needs no cluster."""
 
+import os
 import re
 import subprocess
 import tomllib
@@ -82,3 +83,29 @@ def test_host_keys_are_checked_and_a_nameless_cluster_is_not_called_stowage(stow
 
 def test_what_stops_ansible_itself_is_said(stowage):
     assert "missing.yml" in stowage.report("validate", "good.yaml", "-e", "@missing.yml", code=1)["errors"][0]
+
+
+def test_an_inventory_that_is_only_half_read_stops_the_run(stowage):
+    (stowage.folder / "hosts").mkdir()
+    (stowage.folder / "hosts/a").write_text("[kube_control_plane]\ncp ansible_ssh_executable=false\n")
+    (stowage.folder / "hosts/pool").write_text("[kube_node\n")
+    assert "hosts/pool" in stowage("down", "-i", "hosts", code=1).stderr
+
+
+def test_advice_names_the_same_cluster(stowage):
+    assert "`stowage up --name test-nowhere`" in stowage("status", "--name", "test-nowhere", code=1).stderr
+
+
+def test_a_pipe_in_place_of_a_file_is_refused(stowage):
+    assert "pipe" in stowage("validate", "/dev/stdin", code=2).stderr
+    assert "pipe" in stowage("status", "--become-password-file", "-", code=2).stderr
+
+
+def test_a_closed_pipe_does_not_end_the_run(stowage):
+    reader, writer = os.pipe()
+    os.close(reader)
+    argv = [stowage.program, "validate", "good.yaml"]
+    assert (
+        b"accepts"
+        in subprocess.run(argv, cwd=stowage.folder, env=stowage.env, stdout=subprocess.PIPE, stderr=writer).stdout
+    )

@@ -100,3 +100,10 @@ def test_the_quorum_is_checked_again_after_the_drain():
 def test_check_mode_changes_nothing(kind):
     cluster = Removal(kind)
     assert dry_run(cluster)["removed"] == cluster.leaving
+
+
+def test_only_the_approved_removal_runs():
+    digest, other = dry_run(Removal("w"))["plan_digest"], Removal("cp")
+    assert "not the one that was approved" in Run(other, remove_node_plan_digest=digest).errors
+    assert not other.hosts_of("nodes.drain")
+    assert Run(Removal("w"), remove_node_plan_digest=digest).succeeded

@@ -1,8 +1,13 @@
 """The rollout, whole, with each node operation broken in turn."""
 
+from unittest import mock
+
 import pytest
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.context import Task
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.job import Job
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.state import State
 from fakes.rollout import Rollout
-from fakes.run import FAILS, LOST, WAYS, Run, break_each_call, dry_run
+from fakes.run import FAILS, LOST, WAYS, FakeContext, Run, break_each_call, dry_run
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -26,3 +31,11 @@ def test_a_second_rollout_restarts_nothing():
 def test_check_mode_changes_nothing():
     cluster = Rollout()
     assert dry_run(cluster)["plan"]["order"][-1] == cluster.leader
+
+
+def test_an_unexpected_exception_is_among_the_reports_errors(tmp_path):
+    job, run = Job(State, is_role=False), FakeContext(mock.Mock(variables={}), tmp_path, Task("1", "cp1"))
+    job.step()(lambda run, state: {}["surprise"])
+    with pytest.raises(KeyError):
+        job.run(run, "<lambda>")
+    assert run.report.errors == ["cp1: unexpected KeyError: 'surprise'"]

@@ -327,3 +327,15 @@ def test_patches_are_read_as_they_were_saved(tmp_path):
     assert cluster.kubeadm_options["cp1"]["patches"]["etcd.yaml"] == text
     (tmp_path / "etcd.yaml").write_text(text, "latin-1")
     assert "etcd.yaml is not UTF-8" in refusal(Upgrade(), kubeadm_patches_dir=str(tmp_path))
+
+
+def test_only_the_approved_plan_runs_and_it_shows_what_the_drains_lose():
+    class Risky(Upgrade):
+        def nodes_overview(self, *arguments, **options):
+            return super().nodes_overview(*arguments, **options) | {"at_risk": {"cp1": ["default/loner has no owner"]}}
+
+    digest, risky = dry_run(Upgrade())["plan_digest"], Risky()
+    refused = Run(risky, upgrade_plan_digest=digest, drain_discard_data=True)
+    assert "not the one that was approved" in refused.errors and not risky.hosts_of("upgrade.fetch")
+    assert "default/loner" in "".join(refused.report["warnings"])
+    assert Run(Upgrade(), upgrade_plan_digest=digest).succeeded

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 
 from .._base.errors import StowageError
 from .._base.files import STATE, load_record, save_record
@@ -14,6 +15,7 @@ from .payload import present_images
 from .runtime import ctr, has_ctr
 
 _LOADED = STATE / "images.json"
+_ROOM_FOR_EXPORT = 2 * 2**30
 
 
 def _config_digest(digest: str) -> set[str]:
@@ -63,5 +65,7 @@ def loaded_images() -> dict[str, bool]:
 
 @writes
 def export_images(names: list[str], archive: str) -> None:
+    if shutil.disk_usage(os.path.dirname(archive)).free < _ROOM_FOR_EXPORT:
+        raise StowageError("it has under 2 GiB free for the images' archive")
     run(ctr("images", "export", archive, *names), timeout=1800)
     os.chmod(archive, 0o644)  # Its folder is private to the user who fetches it.

@@ -73,8 +73,8 @@ class Job(Generic[S]):
             if run.aftermath:
                 run.report.aftermath = run.aftermath
             result |= {"failed": True, "msg": hide_url_secrets(str(error))}
-        except Exception:
-            run.role.failed_task = run.task.id
+        except Exception as error:
+            run.add_errors(f"{run.host}: unexpected {type(error).__name__}: {error}")
             raise
         if result.get("failed") and not run.is_ending and run.defers_errors:
             result["msg"] = "The end of the run says why."

@@ -38,7 +38,7 @@ argument_specs:
       upgrade_plan_digest:
         description: >-
           The digest that C(--check) printed. The run stops before any change if the cluster, the versions, the order
-          or the edits that would be lost are not the same.
+          or the edits and data that would be lost are not the same.
         type: str
       drain_timeout:
         description: How long a drain may take, in seconds or as in C(5m).

@@ -11,7 +11,7 @@ import yaml
 from ....module_utils._base.redact import HIDDEN, hide_url_secrets
 from ..._text.yaml_dump import dump
 
-_WORD = r"(?:token|password|passwd|secret|credentials?|(?:api|access|certificate|private)[-_]?key|key-data)"
+_WORD = r"(?:token|password|passwd|secret|credentials?|(?:api|access|certificate|private|secret)[-_]?key|key-data)"
 _VALUE = r"""(?:\\?"[^"\n]*"|'[^'\n]*'|[^\s,;}]+)"""
 # What follows the first group is hidden.
 _PATTERNS = [
@@ -24,9 +24,12 @@ _PATTERNS = [
         r"()\b[a-z0-9]{6}\.[a-z0-9]{16}\b",  # A bootstrap token.
         r"(?i)(\b(?:Bearer|Basic) )[\w.~+/=-]{8,}",
         r"(?i)(certificate[- ]key:?\s+)[0-9a-f]{64}",
-        rf"""(?i)({_WORD}\\?["']?(?:=|: ?)){_VALUE}""",
-        rf"(?i)(--[\w-]{{0,40}}{_WORD}(?: +|\n\s*- +))(?!-){_VALUE}",
-        r"(EnvVar\{Name:[^,\n]*,Value:).*?(?=,ValueFrom:|\n|$)",  # The kubelet quotes a container that fails to start.
+        rf"""(?i)({_WORD}\\?["']? ?[=:] ?){_VALUE}""",
+        rf"""(?i)(--[\w-]{{0,40}}{_WORD}["']?(?:,? +|,|\n\s*- +))(?!["']?-){_VALUE}""",
+        r"(?i)(Authorization: )[^\n]*",
+        # Components quote whole workloads, as Go prints them or as JSON.
+        r"(EnvVar\{Name:[^,\n]*, ?Value:)(?:(?s:.{0,8000}?)(?=, ?ValueFrom:)|.*)",
+        r"""("name\\*": ?\\*"[^"\n]*", ?\\*"value(\\*)": ?\2")(?:.*?(?<!\\)(?=\2"[,}])|.*)""",
     )
 ]
 

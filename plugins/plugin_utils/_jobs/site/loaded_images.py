@@ -6,14 +6,18 @@ from collections.abc import Sequence
 
 from ....module_utils._base.errors import StowageError
 from ....module_utils._host import images
-from ..._run.context import Context
+from ..._run.context import Context, UnreachableError
 from ..._text.names import some
 from .preflight import Host
 from .state import Build
 
 
 def find_donors(run: Context, state: Build, hosts: Sequence[Host]) -> None:
-    """The kubelet may have removed an image from some nodes, so each comes from the first that still has it."""
+    """The kubelet may have removed an image from some nodes, so each comes from one that still has it.
+
+    A worker is preferred, so that no archive takes etcd's disk.
+    """
+    hosts = sorted(hosts, key=lambda host: host.node.control_plane)
     found = [(host.node.name, host.facts.get("loaded_images", {})) for host in hosts if host.is_member]
     donors = {name: host for host, has in reversed(found) for name, is_there in has.items() if is_there}
     state.image_donors = donors
@@ -36,5 +40,10 @@ def export(run: Context, state: Build) -> None:
 def receive(run: Context, state: Build) -> None:
     for path, names in state.image_archives:
         run.say(f"{run.host}: loading the images that the other nodes have")
-        run.on_node(images.import_images, 1900)(run.upload(path))
-        run.on_node(images.remember_images)(names)
+        try:
+            run.on_node(images.import_images, 1900)(run.upload(path))
+            run.on_node(images.remember_images)(names)
+        except UnreachableError:
+            raise
+        except StowageError as error:
+            run.warn(f"{run.host} joins without {some(names)}. Load it again. {error}")

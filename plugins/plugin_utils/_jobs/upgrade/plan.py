@@ -74,6 +74,8 @@ class Plan:
     profiles: list[str]
     skipped_addons: list[str]
     warnings: list[str]
+    #: What the drains would lose, which the user has allowed.
+    discarded: list[str]
 
     def is_due(self, host: str) -> bool:
         return any(host in batch for batch in self.batches)
@@ -219,6 +221,7 @@ def plan_upgrade(
         had_dns=overview["dns_ready"],
         skipped_addons=skipped,
         warnings=[*compatibility.warnings(containerds, version), *addons.warnings(present, skipped if todo else ())],
+        discarded=sorted(at_risk) if evicts else [],
         old_configuration=old,
         new_configuration=new,
         profiles=views[0].profiles or ["default-scheduler"],

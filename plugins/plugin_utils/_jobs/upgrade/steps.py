@@ -175,12 +175,23 @@ def check_edits(run: Context, state: Upgrade) -> Result:
                 "upgrade_discard_edits=true."
             )
         run.warn(found)
+    if plan.discarded:
+        run.warn("\n  ".join(["The drains lose this:", *plan.discarded]))
     authority, texts = (
         state.nodes[plan.operator].node.facts["authority"],
         (plan.old_configuration, plan.new_configuration),
     )
     versions = [str(plan.oldest), str(plan.version), plan.source]
-    check_approved(run, "upgrade_plan_digest", authority, versions, plan.batches, plan.skipped_addons, texts, edits)
+    check_approved(
+        run,
+        "upgrade_plan_digest",
+        authority,
+        versions,
+        plan.batches,
+        plan.skipped_addons,
+        texts,
+        [edits, plan.discarded],
+    )
     if run.check_mode:
         order = "; ".join(", ".join(batch) for batch in plan.batches)
         line = f"Would upgrade from {plan.oldest} to {plan.version}, in this order: {order}."
