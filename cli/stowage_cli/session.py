@@ -43,7 +43,7 @@ class _Console(Console):
 
 
 def _digest(report: Report) -> str | None:
-    return report.get("plan_digest") or report.get("plan", report.get("consolidation", {})).get("digest")
+    return report.get("plan_digest") or (report.get("plan") or report.get("consolidation") or {}).get("digest")
 
 
 def _ansibles_complaint(output: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from .._base.gate import reads
 from .._base.system import connects, poll
@@ -28,16 +28,17 @@ def _has_pods(api: Api, service: KubeObject) -> bool:
     )
 
 
-def _pods_answer(api: Api, service: KubeObject, port: KubeObject) -> bool:
+def _pods_answer(api: Api, service: KubeObject, port_name: str) -> bool:
     """The API goes on listing the pods' old addresses as ready, until their kubelets have reported."""
     metadata = service["metadata"]
     path = f"/apis/discovery.k8s.io/v1/namespaces/{metadata['namespace']}/endpointslices"
+    parts: list[Any] = list(api.items(path, labelSelector=f"kubernetes.io/service-name={metadata['name']}"))
     ready = [
         (endpoint["addresses"][0], own["port"])
-        for part in api.items(path, labelSelector=f"kubernetes.io/service-name={metadata['name']}")
+        for part in parts
         for own in part.get("ports") or []
         for endpoint in part.get("endpoints") or []
-        if own.get("name", "") == port.get("name", "") and endpoint["conditions"].get("ready")
+        if own.get("name", "") == port_name and endpoint["conditions"].get("ready")
     ]
     return bool(ready) and all(connects(*each) for each in ready)
 
@@ -51,7 +52,7 @@ def await_pods(seconds: float) -> dict[str, list[Door]]:
         port = next((each for each in service["spec"].get("ports", []) if each["protocol"] == "TCP"), None)
         if port and ingress[0].get("ip") and _has_pods(api, service):
             name = "{namespace}/{name}".format(**service["metadata"])
-            waiting.append((Door(service=name, address=ingress[0]["ip"], port=port["port"]), service, port))
+            waiting.append((Door(service=name, address=ingress[0]["ip"], port=port["port"]), service, port.get("name", "")))
     every = [door for door, _, _ in waiting]
 
     def all_answer() -> bool:
