@@ -47,11 +47,10 @@ def _digest(report: Report) -> str | None:
 
 
 def _ansibles_complaint(output: Sequence[str]) -> str:
-    lines = [line for line in output if line.strip()]
-    start = next(
-        (at for at, line in enumerate(lines) if line.startswith(("[ERROR]", "ERROR", "ansible-playbook: "))), -5
-    )
-    return "\n".join(["Ansible stopped before the playbook could finish.", *lines[start:]])
+    """The start of each of its messages. Where it cannot read an inventory, only the warnings have the cause."""
+    lines, marks = [line for line in output if line.strip()], ("[WARNING]", "[ERROR]", "ERROR", "ansible-playbook: ")
+    said = [each for at, line in enumerate(lines) if line.startswith(marks) for each in lines[at : at + 2]]
+    return "\n".join(["Ansible stopped before the playbook could finish.", *dict.fromkeys(said or lines[-5:])])
 
 
 class _EndedError(Exception):
