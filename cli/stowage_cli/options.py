@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -62,6 +63,9 @@ def runs(playbook: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
         @functools.wraps(verb)
         def command(name: str | None, verbose: int, as_json: bool, check: bool = False, **rest: Any) -> None:
             passed = {option: rest.pop(option[2:].replace("-", "_")) for option in _PASSED_ON}
+            for path in (each for each in passed["--inventory"] if "," not in each):  # With a comma it lists hosts.
+                if not os.path.exists(os.path.expanduser(path)):
+                    raise click.BadParameter(f"There is no inventory {path!r}.", param_hint="-i")
             prompts = [kind for kind in _PROMPTS if rest.pop(f"ask_{kind}")]
             for label, _, source in (each.rpartition("@") for each in passed["--vault-id"]):
                 prompts += [f"vault {label or 'default'}"] if source == "prompt" else []

@@ -38,6 +38,7 @@ def test_each_verb_has_help_with_examples_and_is_completed(stowage):
     env = stowage.env | {"PATH": f"{Path(stowage.program).parent}:{stowage.env['PATH']}"}
     assert subprocess.check_output(["bash", "-c", f"{script}; echo $COMPREPLY"], env=env, text=True) == "--workers\n"
     stowage("apply", "--profile", "pack", code=2)
+    assert "no inventory ''" in stowage("down", "-i", "", code=2).stderr
 
 
 def test_an_error_is_said_once_in_twelve_lines_and_whole_in_the_log(stowage):
