@@ -148,7 +148,7 @@ def run(request: Request, passwords: Mapping[str, str], watch: Callable[[Event, 
         elif event["event"] == "playbook_on_stats":
             outcome.report = (data.get("artifact_data") or {}).get("stowage")
         elif event["event"] == "runner_on_file_diff":
-            outcome.diff += f"{text.rstrip()}\n"
+            outcome.diff += text[text.find("--- ") :].rstrip() + "\n"  # The task's banner may come first.
         elif text.startswith("[WARNING]: "):
             outcome.warnings.append(" ".join(text.split()[1:]))
         outcome.output += text.splitlines()

@@ -56,7 +56,7 @@ def test_from_up_to_down(tmp_path, how):
         apply = ("apply", *theirs, "--profile", "batch=pack")
         with unchanged([CP], kube):
             assert "--yes" in stowage(*apply, code=3).stderr
-            assert "+- schedulerName: batch" in stowage.on_terminal(*apply, dialogue=[(QUESTION, "n\n")], code=3)
+            assert "+  - schedulerName: batch" in stowage.on_terminal(*apply, dialogue=[(QUESTION, "n\n")], code=3)
         seen = stowage.on_terminal(*apply, dialogue=[(QUESTION, "y\n")])
         assert f"✓ {CP}: restarting kube-scheduler" in seen and kube.serves("batch")
 
@@ -86,7 +86,9 @@ def test_only_the_plan_that_was_shown_runs_and_an_interrupted_run_goes_on(tmp_pa
         remove = ("remove-node", worker, *theirs, "-e", "drain_discard_data=true")
         refused_after(loner, *remove)
 
-        seen = stowage.on_terminal(*apply, dialogue=[("restarting kube-scheduler", "\x03")], code=130)
+        seen = stowage.on_terminal(
+            *apply, dialogue=[(QUESTION, "y\n"), ("restarting kube-scheduler", "\x03")], code=130
+        )
         assert "Run the same command again" in seen
         eventually(lambda: "stowage.kubeadm.scheduler" not in sh("ps", "-eo", "args"), 10)
         assert "batch" in stowage.report(*apply, "--yes")["proofs"]

@@ -52,7 +52,9 @@ def await_pods(seconds: float) -> dict[str, list[Door]]:
         port = next((each for each in service["spec"].get("ports", []) if each["protocol"] == "TCP"), None)
         if port and ingress[0].get("ip") and _has_pods(api, service):
             name = "{namespace}/{name}".format(**service["metadata"])
-            waiting.append((Door(service=name, address=ingress[0]["ip"], port=port["port"]), service, port.get("name", "")))
+            waiting.append(
+                (Door(service=name, address=ingress[0]["ip"], port=port["port"]), service, port.get("name", ""))
+            )
     every = [door for door, _, _ in waiting]
 
     def all_answer() -> bool:

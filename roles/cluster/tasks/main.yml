@@ -55,7 +55,7 @@
           stowage.kubeadm._cluster:
             step: join
 
-        - name: Give the API servers the flags for routes
+        - name: Turn admission policies on if routes need them
           stowage.kubeadm._cluster:
             step: enable_routes
 

@@ -34,7 +34,7 @@
       stowage.kubeadm._scheduler:
         step: validate
 
-    - name: Stop the routes whose profile goes
+    - name: Stop any route whose profile goes
       stowage.kubeadm._scheduler:
         step: pause
 
@@ -48,11 +48,11 @@
       stowage.kubeadm._scheduler:
         step: prove
 
-    - name: Change the routes and prove them
+    - name: Change any routes and prove them
       stowage.kubeadm._scheduler:
         step: route
 
-    - name: Remove the backups and the record
+    - name: Finish the uninstall if this is one
       stowage.kubeadm._scheduler:
         step: clear
 
