@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -64,7 +65,14 @@ class Command:
     def on_terminal(self, *argv, dialogue=(), code=0):
         """DIALOGUE has each text to wait for, with the keys to press or a function that gives them."""
         child = pexpect.spawn(
-            self.program, list(map(str, argv)), cwd=self.folder, env=self.env, encoding="utf-8", dimensions=(40, 160)
+            self.program,
+            list(map(str, argv)),
+            cwd=self.folder,
+            env=self.env,
+            encoding="utf-8",
+            dimensions=(40, 160),
+            # A shell's background job ignores Ctrl-C, and hands that down.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         seen = ""
         try:
