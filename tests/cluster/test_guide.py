@@ -64,7 +64,7 @@ def test_the_guide(tmp_path):
         shop = Kube(*kube.command, "--namespace=shop")
         shutil.copy(cluster.inventory, tmp_path / "prod.yml")
         kube.apply(namespace("shop"))
-        shop.apply(deployment("web", 6, pod_spec()))
+        shop.apply(deployment("web", 6, pod_spec(cpu="200m")))
         shop.ready("web", 6)
         assert run(preview)["preview"]["results"][0]["nodes_used"] == len(shop.placed("web", 6)) == 3
         assert (tmp_path / "preview.html").exists()

@@ -6,6 +6,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import yaml
 from support.admission import POLICIES, add_api_server_flags, namespace, pod_rules, scheduler_for
 from support.foreign import config_text, foreign, with_config
 from support.kube import MANIFEST, deployment, eventually, inside, pod, pod_spec, put
@@ -179,13 +180,19 @@ def test_under_always_pull_images_no_node_pulls_the_probes_image(cluster):
 @pytest.mark.parametrize("has_own_file", [False, True])
 def test_what_the_first_release_did_is_uninstalled_after_its_first_backup_has_gone(cluster, tmp_path, has_own_file):
     node, path, released = cluster.nodes[0], "/etc/sched/mine.yaml", released_play(tmp_path)
+    own = config_text({"schedulerName": "mine"})
     if has_own_file:
-        cluster.by_hand(node, with_config(path), {path: config_text({"schedulerName": "mine"})})
-    before = state_of(cluster)
+        cluster.by_hand(node, with_config(path), {path: own})
+    before, manifest = state_of(cluster), inside(node, "cat", MANIFEST)
     released("scheduler", cluster.inventory)
     (first,) = inside(node, "ls", "/var/lib/stowage/scheduler-backups").split()
     for number in range(5):
         released("scheduler", cluster.inventory, scheduler_profiles=[{"schedulerName": f"p{number}"}])
     assert first not in inside(node, "ls", "/var/lib/stowage/scheduler-backups")
     play("scheduler", cluster.inventory, scheduler_uninstall=True)
+    assert inside(node, "cat", MANIFEST) == manifest
+    if has_own_file:  # Its layout went with the first backup.
+        found = inside(node, "cat", path)
+        assert found.startswith("# Ours.") and yaml.safe_load(found) == yaml.safe_load(own)
+        put(node, path, own)
     assert state_of(cluster) == before

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 from .._base.deadlines import spoken
 from .._base.detach import detached
 from .._base.errors import StowageError
@@ -14,6 +16,9 @@ from .._scheduler import process
 
 MANIFEST = "/etc/kubernetes/manifests/kube-apiserver.yaml"
 _PROGRAM = "kube-apiserver"
+_CLIENT_PORTS = {"kube-scheduler": 10259, "kube-controller-manager": 10257}
+# Within this time of the server's return, a leader has either renewed its lease or exited.
+_LEASE_RETRY_SECONDS = 3
 
 
 def _restart_with(content: bytes, seconds: float) -> bool:
@@ -25,6 +30,21 @@ def _restart_with(content: bytes, seconds: float) -> bool:
         return bool(new and (not old or new.pid != old.pid) and process.is_healthy(new, 6443))
 
     return poll(is_back, seconds, 0.5)
+
+
+def _healthy_clients() -> set[str]:
+    found = {name: process.find(name) for name in _CLIENT_PORTS}
+    return {name for name, each in found.items() if each and process.is_healthy(each, _CLIENT_PORTS[name])}
+
+
+def _wait_for_clients(names: set[str], seconds: float) -> None:
+    """A leader exits while its API server is away, and takes a while to catch up after its own restart."""
+    time.sleep(_LEASE_RETRY_SECONDS)
+    if not poll(lambda: names <= _healthy_clients(), seconds, 0.5):
+        raise StowageError(
+            f"its API server has the flags for routes, but {' and '.join(sorted(names - _healthy_clients() or names))} "
+            f"did not recover within {spoken(seconds)} of the restart. The logs are in /var/log/pods"
+        )
 
 
 @reads
@@ -51,7 +71,9 @@ def replace_manifest(old: str, new: str, seconds: float) -> None:
                 f"manifest it {state}. Its logs are in /var/log/pods"
             )
 
+    clients = _healthy_clients()
     detached(held, work)()
+    _wait_for_clients(clients, seconds)
 
 
 @writes
