@@ -87,4 +87,5 @@ def test_the_guide(tmp_path):
         run(uninstall)
         assert kube.get(POLICIES) == [] and shop.ready("web", 6)
         put(first, API_SERVER, api_server)
+        inside(first, "chmod", "600", API_SERVER)
         assert eventually(cluster.snapshot) == before

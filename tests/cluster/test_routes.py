@@ -191,8 +191,9 @@ def test_what_the_first_release_did_is_uninstalled_after_its_first_backup_has_go
     assert first not in inside(node, "ls", "/var/lib/stowage/scheduler-backups")
     play("scheduler", cluster.inventory, scheduler_uninstall=True)
     assert inside(node, "cat", MANIFEST) == manifest
-    if has_own_file:  # Its layout went with the first backup.
+    if has_own_file:  # Only the first backup knew that this setting came from the flag --profiling=false.
         found = inside(node, "cat", path)
-        assert found.startswith("# Ours.") and yaml.safe_load(found) == yaml.safe_load(own)
+        assert found.startswith("# Ours.")
+        assert yaml.safe_load(found) == yaml.safe_load(own) | {"enableProfiling": False}
         put(node, path, own)
     assert state_of(cluster) == before
