@@ -33,7 +33,6 @@ check: .venv/development
 test: check test-oldest
 	pytest -q -m "not long" tests/binary
 	molecule test --scenario-name default
-	molecule test --scenario-name ha
 	pytest -v --durations=10 -m "not long" tests/cluster
 
 test-oldest: $(ENVS)/oldest/ready
@@ -45,6 +44,7 @@ test-ansible: $(ENVS)/oldest/ready $(ENVS)/newest/ready
 
 test-all: test test-ansible
 	pytest -q tests/controller
+	molecule test --scenario-name ha
 	molecule test --scenario-name mixed
 	molecule test --scenario-name ssh
 	molecule test --scenario-name upgrade

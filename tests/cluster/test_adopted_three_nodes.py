@@ -258,6 +258,7 @@ def cut_off(nodes):
         inside(node, "pkill", "--signal=KILL", "--uid=ops", check=False)
 
 
+@pytest.mark.long
 def test_a_killed_run_is_finished_by_the_next(cluster):
     """One change, killed at each step in turn."""
     before = cluster.snapshot()

@@ -120,6 +120,7 @@ def test_a_dry_run_of_site_names_what_a_real_run_then_changes(cluster):
         cluster.play("site")
 
 
+@pytest.mark.long
 def test_a_plays_template_is_resolved_for_each_host(cluster, tmp_path):
     labels = {"node_labels": {"own": "{{ inventory_hostname }}"}}
     try:
@@ -140,6 +141,7 @@ def test_the_audit_warns_of_a_node_that_is_not_ready_and_of_pods_that_fit_nowher
     assert "No faults." not in run.report["summary"]
 
 
+@pytest.mark.long
 def test_nothing_that_restarts_a_scheduler_runs_beside_a_rival_for_its_lease(cluster):
     with cluster.kube.having(*rival(f"registry.k8s.io/kube-scheduler:v{OLD}", nodeName=cluster.nodes[0])):
         cluster.kube("rollout", "status", "--namespace=kube-system", "deployment/addon", "--timeout=90s")
@@ -202,6 +204,7 @@ def test_the_leading_control_plane_node_is_removed_with_its_etcd_member(cluster)
     assert cluster.kube.serves(PACK)
 
 
+@pytest.mark.long
 def test_destroy_leaves_nothing_behind(cluster):
     assert len(cluster.labelled("volume", "ls")) == 3
     cluster.play("destroy")
