@@ -23,10 +23,23 @@ from ..module_utils._host import (
     reach,
     readiness,
     setup,
+    tunnel,
 )
 from ..module_utils._operations import serve
 
 if __name__ == "__main__":
     serve(
-        addons, api_server, facts, images, kubeadm, load_balancers, logs, membership, payload, reach, readiness, setup
+        addons,
+        api_server,
+        facts,
+        images,
+        kubeadm,
+        load_balancers,
+        logs,
+        membership,
+        payload,
+        reach,
+        readiness,
+        setup,
+        tunnel,
     )

@@ -30,7 +30,7 @@ _SCRIPT = f"{_FILES}; pgrep -l '{_PROGRAMS}'; ctr -n k8s.io images ls -q 2>/dev/
 _NOT_STORED = ("events", "componentstatuses")
 
 
-def _node(container):
+def on_node(container):
     return {f"{container}: {line}" for line in inside(container, "sh", "-c", _SCRIPT).splitlines()}
 
 
@@ -74,7 +74,7 @@ def _controller():
 
 def observe(nodes, kube):
     """Files, processes, containers and API objects, each as a line."""
-    parts = [_docker, _controller, lambda: _objects(kube), *(lambda node=node: _node(node) for node in nodes)]
+    parts = [_docker, _controller, lambda: _objects(kube), *(lambda node=node: on_node(node) for node in nodes)]
     return set().union(*each(lambda part: part(), parts))
 
 

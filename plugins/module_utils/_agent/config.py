@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict
 
+#: Where its code is.
+HOME = "/usr/local/lib/stowage"
+
 
 class AgentConfig(TypedDict):
     node: str

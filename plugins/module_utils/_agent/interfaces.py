@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import json
+import socket
+from ipaddress import IPv4Address
 from typing import Any
 
 from .._base.errors import StowageError
 from .._base.system import run
+
+VXLAN_PORT = 8472
+_ARP = 0x0806
 
 
 def ip(*arguments: str) -> list[dict[str, Any]]:
@@ -18,6 +23,15 @@ def interface_with(address: str) -> dict[str, Any]:
         if any(each.get("local") == address for each in interface.get("addr_info", [])):
             return interface
     raise StowageError(f"no interface has the address {address}")
+
+
+def announce(device: str, address: str) -> None:
+    """A gratuitous ARP request, so that the neighbours forget who had the address."""
+    with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as link:
+        link.bind((device, 0))
+        packed = IPv4Address(address).packed
+        request = bytes.fromhex("0001 0800 06 04 0001") + link.getsockname()[4] + packed + bytes(6) + packed
+        link.sendto(request, (device, _ARP, 0, 0, b"\xff" * 6))
 
 
 def replace_table(name: str, body: str) -> None:

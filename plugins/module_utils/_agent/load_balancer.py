@@ -5,17 +5,14 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import http.client
-import socket
 from ipaddress import IPv4Address, IPv4Network
 
 from .._base.system import run
 from .._kube.api import Api
 from .._kube.objects import KubeObject
-from .interfaces import interface_with
+from .interfaces import announce, interface_with
 from .loop import Mirror, log
 from .peers import Peers
-
-_ARP = 0x0806
 
 
 def _current(service: KubeObject) -> str:
@@ -107,13 +104,5 @@ class LoadBalancer:
                 log.info("This node now answers for %s", address)
                 run(["ip", "address", "replace", f"{address}/32", "dev", self._device])
             if address not in self._held or self._rounds % 6 == 0:  # Again and again: two may have held it briefly.
-                self._announce(address)
+                announce(self._device, address)
             self._held.add(address)
-
-    def _announce(self, address: str) -> None:
-        """A gratuitous ARP request, so that the host forgets the last holder."""
-        with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as link:
-            link.bind((self._device, 0))
-            packed = IPv4Address(address).packed
-            request = bytes.fromhex("0001 0800 06 04 0001") + link.getsockname()[4] + packed + bytes(6) + packed
-            link.sendto(request, (self._device, _ARP, 0, 0, b"\xff" * 6))

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
-import socket
 import sys
 import threading
 from pathlib import Path
@@ -21,12 +19,8 @@ from .load_balancer import LoadBalancer
 from .loop import Mirror, forever, internal_address
 from .peers import Peers
 from .pod_network import PodNetwork
+from .systemd import tell_ready
 from .volumes import Volumes
-
-
-def _tell_systemd_ready() -> None:
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
-        link.sendto(b"READY=1", os.environ.pop("NOTIFY_SOCKET").replace("@", "\0", 1))
 
 
 def main() -> None:
@@ -41,7 +35,7 @@ def main() -> None:
     if config["dns_relay"]:
         dns_relay.serve(address, config["dns_upstream"])
     network = PodNetwork(name, address, config["pod_subnet"]) if config["pod_network"] else None
-    _tell_systemd_ready()
+    tell_ready()
 
     admitted: set[str] = set()
 

@@ -9,10 +9,10 @@ from ipaddress import IPv4Network
 from .._base.files import write
 from .._base.system import attempt, run, succeeds
 from .._kube.objects import KubeObject
-from .interfaces import interface_with, ip, replace_table
+from .interfaces import VXLAN_PORT, interface_with, ip, replace_table
 from .loop import internal_address
 
-DEVICE, PORT = "stowage0", 8472
+DEVICE = "stowage0"
 CNI_CONFIG = "/etc/cni/net.d/10-stowage.conflist"
 _VXLAN_OVERHEAD = 50
 _REFRESH_SECONDS = 30
@@ -62,7 +62,7 @@ class PodNetwork:
         mtu = int(interface_with(self._address)["mtu"]) - _VXLAN_OVERHEAD
         if not succeeds(["ip", "link", "show", DEVICE]):
             # Without a checksum: some drivers get it wrong on packets that were translated first.
-            vxlan = ["id", "43", "local", self._address, "dstport", str(PORT), "nolearning", "noudpcsum"]
+            vxlan = ["id", "43", "local", self._address, "dstport", str(VXLAN_PORT), "nolearning", "noudpcsum"]
             run(["ip", "link", "add", DEVICE, "address", _mac(own), "type", "vxlan", *vxlan])
         if ip("link", "show", DEVICE)[0]["address"] != _mac(own):
             run(["ip", "link", "set", DEVICE, "address", _mac(own)])

@@ -103,7 +103,7 @@ def payloads() -> list[str]:
     return sorted(str(path.relative_to(PAYLOADS)) for path in PAYLOADS.glob("*/[!.]*/[!.]*"))
 
 
-def _nameservers(path: str) -> list[str]:
+def nameservers(path: str) -> list[str]:
     return re.findall(r"^nameserver\s+(\S+)", read_text(path), re.M)
 
 
@@ -131,8 +131,8 @@ def host_facts(programs: list[str], ask_cluster: bool) -> HostFacts:
         "addresses": own_addresses(),
         "default_address": _default_address(),
         "listening": _listening(),
-        "nameservers": _nameservers("/etc/resolv.conf"),
-        "resolved": bool(_nameservers("/run/systemd/resolve/resolv.conf")),
+        "nameservers": nameservers("/etc/resolv.conf"),
+        "resolved": bool(nameservers("/run/systemd/resolve/resolv.conf")),
         "missing": [name for name in programs if not shutil.which(name)],
         "payloads": payloads(),
         "python": sys.executable,

@@ -25,7 +25,7 @@ SOURCES = {
     ),
 }
 FILES = {"kubeadm.log": str(STATE / "kubeadm.log"), "kubelet-config.yaml": "/var/lib/kubelet/config.yaml"}
-_UNITS = ("kubelet", "containerd", "crio", "stowage-agent")
+_UNITS = ("kubelet", "containerd", "crio", "stowage-agent", "stowage-tunnel")
 _JOURNAL_LINES = 10_000
 
 

@@ -31,6 +31,8 @@ class NodeRecord(TypedDict, total=False):
     control_plane: bool
     api_servers: list[str]
     cluster: ClusterSettings
+    #: Only a worker behind a tunnel has one.
+    tunnel_port: int
     #: The version and the digest of the options that it was set up with.
     version: str
     created_with: str

@@ -36,7 +36,7 @@ def _try(target: Port) -> None:
             link.recv(len(_KNOCK))
 
 
-def _knock(target: Port) -> Literal["", "no route", "blocked"]:
+def knock(target: Port) -> Literal["", "no route", "blocked"]:
     """Being refused is fine: nothing need listen yet."""
     for _ in range(2):
         try:
@@ -51,11 +51,21 @@ def _knock(target: Port) -> Literal["", "no route", "blocked"]:
     return "no route" if has_no_route else "blocked"
 
 
+def echoes(address: str, port: int) -> bool:
+    """Whether the listener of `start_echo` answers there."""
+    for _ in range(2):
+        with contextlib.suppress(OSError):
+            _try({"address": address, "port": port, "protocol": "udp"})
+            return True
+        time.sleep(0.2)
+    return False
+
+
 @reads
 def reach(targets: list[Port]) -> list[Literal["", "no route", "blocked"]]:
     """For each port: why this host cannot reach it, or ""."""
     with ThreadPoolExecutor(32) as pool:
-        return list(pool.map(_knock, targets))
+        return list(pool.map(knock, targets))
 
 
 @writes
@@ -77,7 +87,7 @@ def _echo(link: socket.socket) -> None:
     while not deadline.has_passed:
         with contextlib.suppress(OSError):
             said, sender = link.recvfrom(64)
-            if said == _END and sender[0] == link.getsockname()[0]:
+            if said == _END and sender[0] in (link.getsockname()[0], "127.0.0.1"):
                 return
             if said == _KNOCK:
                 link.sendto(b"here", sender)

@@ -10,6 +10,7 @@ import stat
 from pathlib import Path
 from typing import TypedDict
 
+from .._agent.tunnel import SERVICE as TUNNEL
 from .._base.deadlines import spoken
 from .._base.errors import StowageError
 from .._base.files import STATE, decoded, exclusive, read, read_text, rewrite, write
@@ -122,6 +123,11 @@ def _run_service(name: str, restart: bool) -> bool:
     return True
 
 
+def _services(setup: Setup) -> list[str]:
+    """In the order in which they start. The kubelet comes after them."""
+    return [*([TUNNEL] if "tunnel_port" in setup["record"] else []), "containerd", "stowage-agent"]
+
+
 def _missing_packages(setup: Setup) -> list[str]:
     has_plugins = Path(setup["cni_folder"], "ptp").exists() or (CNI_PLUGINS / "ptp").exists()
     return [*setup["packages"], *([] if has_plugins else [setup["cni_package"]])]
@@ -148,7 +154,7 @@ def setup_changes(setup: Setup) -> list[str]:
     if setup["swap_off"] and (_is_swapping() or without_swap(read_text("/etc/fstab")) != read_text("/etc/fstab")):
         found.append("turn swap off")
     stale = _stale_services(files, record)
-    for service in ("containerd", "stowage-agent", "kubelet"):
+    for service in (*_services(setup), "kubelet"):
         if service in stale or not succeeds(["systemctl", "is-active", service]):
             found.append(f"restart {service}")
     return found
@@ -169,8 +175,8 @@ def prepare(setup: Setup) -> bool:
         if state != membership.MEMBER:
             changed |= payload.link_programs(setup["version"], ["kubeadm", "kubelet", "kubectl"])
         if stale:
-            run(["systemctl", "enable", "containerd", "stowage-agent", "kubelet"])  # This reloads the units too.
-        for service in ("containerd", "stowage-agent"):
+            run(["systemctl", "enable", *_services(setup), "kubelet"])  # This reloads the units too.
+        for service in _services(setup):
             changed |= _run_service(service, service in stale)
         if not poll(runtime.has_ctr, 30):
             raise StowageError(f"containerd runs, but has not answered in {spoken(30)}. See `journalctl -u containerd`")

@@ -8,6 +8,7 @@ import shutil
 from ipaddress import IPv4Network
 from pathlib import Path
 
+from .._agent import tunnel
 from .._agent.pod_network import CNI_CONFIG, DEVICE, forwarding_rules
 from .._base.files import STATE, exclusive, rewrite
 from .._base.gate import writes
@@ -42,6 +43,14 @@ def _clear_network(pods: str, api: str) -> None:
     Path(CNI_CONFIG).unlink(missing_ok=True)
 
 
+def _clear_tunnel(pods: str) -> None:
+    attempt(["systemctl", "disable", "--now", tunnel.SERVICE])
+    attempt(["ip", "link", "delete", tunnel.DEVICE])
+    attempt(["nft", "delete", "table", "ip", tunnel.TABLE])
+    for rule in tunnel.input_rules(pods):
+        attempt(["iptables", "--wait", "--delete", *rule])
+
+
 @writes
 def reset() -> bool:
     with exclusive("node"):
@@ -64,6 +73,8 @@ def reset() -> bool:
         _clear_network(
             cluster["kube_pods_subnet"], str(IPv4Network(cluster["kube_service_addresses"]).broadcast_address)
         )
+        if "tunnel_port" in record:  # After the pod network's device, which its rules guard.
+            _clear_tunnel(cluster["kube_pods_subnet"])
         for path in record.get("files", {}):
             give_back(path)
         for name in ("kubeadm", "kubelet", "kubectl"):

@@ -43,6 +43,8 @@ class Fields(TypedDict, total=False):
     proofs: dict[str, str]
     routes: Sequence[object]
     faults: list[str]
+    tunnels: Sequence[object]
+    outside_nodes: list[str]
     placement: object
     findings: object
     batches: list[list[str]]

@@ -67,6 +67,11 @@ class Variables:
         """Quick, as it reads no argument spec."""
         return self._look_up(name) is not None
 
+    @property
+    def ssh_host(self) -> str | None:
+        found = plain(self._look_up("ansible_ssh_host") or self._look_up("ansible_host"))
+        return str(found) if found else None
+
     def given(self, name: str) -> Any:
         """The value that the user set, or None."""
         option = {key: value for key, value in _options()[name].items() if key in ("type", "elements", "choices")}

@@ -68,6 +68,20 @@ argument_specs:
       ip:
         description: Per host. The node's address. By default that of the interface with the default route.
         type: str
+      node_tunnel:
+        description: >-
+          Per host. An outside worker joins a container cluster through WireGuard. Fixed once it has been set up.
+        type: bool
+        default: false
+      node_tunnel_address:
+        description: >-
+          Per host. The IPv4 address or the name at which the tunnel reaches the machine. By default the one that SSH
+          uses.
+        type: str
+      node_tunnel_port:
+        description: Per host. The machine's UDP port for the tunnel.
+        type: int
+        default: 51820
       node_labels:
         description: Per host. The node's labels. One that an earlier run set, and that is no longer here, is removed.
         type: dict

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....module_utils._base.errors import StowageError
 from ....module_utils._host.membership import NodeIdentity, identify
 from ....module_utils._maintenance.reset import reset
-from ..._providers.docker import teardown
+from ..._providers.docker import gateway, teardown
 from ..._providers.docker.cluster import authority
 from ..._providers.kubeconfig import ClusterFolder, UserKubeconfig, context_name
 from ..._run.context import Context
@@ -105,8 +105,29 @@ def _remove_credentials(run: Context, authorities: list[str]) -> list[str]:
     return removed
 
 
+def _name_outside_nodes(run: Context, state: Teardown) -> None:
+    """Those behind a tunnel that this run does not reset. Only the gateway knows them, so this comes before it goes."""
+    name = run.target.name
+    try:
+        found = gateway.find(run.target.engine, name)
+    except StowageError:
+        run.warn("The list of this cluster's outside machines cannot be read. Any that joined it still hold a node.")
+        return
+    records = [facts["record"] for host in state.members if not isinstance(facts := state.surveys[host], Failure)]
+    reset_here = {record["name"] for record in records if record}
+    if left := {node: peer for node, peer in (found.peers if found else {}).items() if node not in reset_here}:
+        listed = ", ".join(f"{node} ({(peer['endpoint'] or '').partition(':')[0]})" for node, peer in left.items())
+        run.summarize(outside_nodes=list(left))
+        run.warn(
+            f"These outside machines {'would ' if run.check_mode else ''}still hold a node: {listed}. To clean them, "
+            f"run destroy.yml with -i and the inventory that lists them, and with -e stowage_confirm={name}. Do so "
+            "before you create another cluster of that name, or it goes too."
+        )
+
+
 @job.step(_PARTLY)
 def remove(run: Context, state: Teardown) -> Result:
+    _name_outside_nodes(run, state)
     removed, engine = _remove_credentials(run, state.authorities), run.target.engine
     if engine:
         parts = teardown.parts(engine, run.target.name)

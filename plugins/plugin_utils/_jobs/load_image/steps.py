@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ....module_utils._base.errors import StowageError
 from ....module_utils._host.images import import_images, lacks_images, remember_images
-from ..._providers.docker import image_archive
+from ..._providers.docker import gateway, image_archive
 from ..._providers.docker.engine import Engine
 from ..._run.context import Context
 from ..._run.job import SKIPPED, Job, Result
@@ -85,6 +85,10 @@ def show_image(run: Context, state: Loading) -> None:
     verb = "Would load" if run.check_mode else "Loaded"
     line = f"{verb} {', '.join(images)} onto {count(len(got), 'node')}; {len(had)} had it already."
     run.summarize(line, images=images, loaded=got, skipped=had)
+    if not (run.target.inventory or run.vars["stowage_nodes"]) and (
+        found := gateway.find(run.target.engine, run.target.name)
+    ):
+        run.warn(f"The outside workers got nothing: {', '.join(found.peers)}. Name their inventory with -i.")
     if any(name.endswith(":latest") for name in images):
         run.summarize(
             "For the tag latest Kubernetes always pulls. Set imagePullPolicy: IfNotPresent, or use another tag."

@@ -41,8 +41,10 @@ class Plan:
     overview: Overview
 
 
-def plan_removal(wanted: str, surveys: Mapping[str, Survey | Failure], containers: Collection[str]) -> Plan:
-    """CONTAINERS are the hosts that can be removed without being reached."""
+def plan_removal(
+    wanted: str, surveys: Mapping[str, Survey | Failure], containers: Collection[str], tunnels: Collection[str] = ()
+) -> Plan:
+    """CONTAINERS are the hosts, and TUNNELS the nodes, of which something can be removed without reaching them."""
     facts = {host: each.facts for host, each in surveys.items() if isinstance(each, Survey)}
     informed = {host: each.overview for host, each in surveys.items() if isinstance(each, Survey) and each.overview}
     if not informed:
@@ -57,7 +59,7 @@ def plan_removal(wanted: str, surveys: Mapping[str, Survey | Failure], container
     node, own = nodes.get(name), facts.get(host or "")
     addresses = node["addresses"] if node else [own["record"]["address"]] if own and own["record"] else []
     member = etcd_member(name, addresses, etcd)
-    if not (node or member or own or host in containers):
+    if not (node or member or own or host in containers or name in tunnels):
         raise StowageError(f"The cluster has no node {wanted}.{near_matches(wanted, nodes)}")
     for other in [*informed, *([host] if host and own and own["authority"] else [])]:
         if not same_authority(facts[other]["authority"], facts[operator]["authority"]):

@@ -10,7 +10,7 @@ from ..._cluster import cluster_configuration, election
 from ..._cluster.nodes import node_name
 from ..._cluster.view import View
 from ..._placement.lab import LabError
-from ..._providers.docker import containers
+from ..._providers.docker import containers, gateway
 from ..._providers.docker.cluster import point_balancer
 from ..._providers.docker.members import members
 from ..._run.context import Context
@@ -57,7 +57,8 @@ def make_plan(run: Context, state: Removal) -> None:
     if missed := [node.name for node in target.nodes if node.name not in run.play.hosts]:
         raise StowageError(f"This play leaves out {', '.join(missed)}. remove_node needs every node.")
     surveys = {node.name: state.surveys[node.name] for node in target.nodes}
-    plan = plan_removal(wanted, surveys, [node.name for node in target.containers])
+    tunnels = gateway.find(target.engine, target.name)
+    plan = plan_removal(wanted, surveys, [node.name for node in target.containers], tunnels.peers if tunnels else ())
     found = members(target.engine, target.name) if target.engine else []
     state.container = next((each.id for each in found if each.name == plan.host), None)
     state.plan, state.operator = plan, plan.operator
@@ -159,17 +160,22 @@ def delete(run: Context, state: Removal) -> Result:
         return SKIPPED
     plan = state.plan
     run.say(f"Deleting the node {plan.name}")
+    tunnels = gateway.find(run.target.engine, run.target.name)
+    if has_tunnel := bool(tunnels and plan.name in tunnels.peers):
+        assert tunnels
+        gateway.dismiss(run.target.docker, tunnels, plan.name)
     leads = run.on_node(removal.delete_node, 300)(_LOCK.holder(run), plan.name, plan.is_control_plane)
     run.summarize(f"Removed {plan.name} from the cluster.", removed=plan.name)
     if not leads:
         run.warn("No scheduler has taken over the lease yet, so pods may stay Pending. Check with status.yml.")
     if not plan.is_reachable and not (plan.host and run.target.node(plan.host).container):
-        run.warn(f"{plan.name} could not be reached, and was not reset. If it comes back, run `kubeadm reset` on it.")
+        how = "run remove_node.yml with an inventory that lists it" if has_tunnel else "run `kubeadm reset` on it"
+        run.warn(f"{plan.name} could not be reached, and was not reset. If it comes back, {how}.")
     if plan.host and run.target.inventory:
         run.summarize(f"Take {plan.host} out of the inventory, or site.yml will join it again.")
     listed = plan.overview["nodes"]  # The kubeconfig may name the node that has gone.
     access.refresh(run, plan.facts, Version.parse(listed[node_name(plan.facts, run.host)]["kubelet"]))
-    return {"changed": plan.is_registered}
+    return {"changed": plan.is_registered or has_tunnel}
 
 
 @job.step(after_failure=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._base.errors import StowageError
+from ....module_utils._host.tunnel import own_networks
 from ..._cluster.settings import resolve_version
 from ..._providers.docker import images
 from ..._providers.docker.cluster import authority, balancer_name, point_balancer, start_all
@@ -19,8 +20,21 @@ from .preflight import size_problems
 from .provision import Provision
 from .requirements import cgroup_problems, kubelet_problems, kubelet_settings
 from .state import Containers
+from .tunnel_steps import is_wanted, read_tunnel
 
 job = Job(Containers)
+
+
+@job.step("Nothing was changed.")
+def survey(run: Context, state: Containers) -> None:
+    """So that a new cluster's ranges stay clear of the machines that are to join it through a tunnel."""
+    if run.target.containers and is_wanted(run, run.host):
+        state.networks[run.host] = run.on_node(own_networks)()
+
+
+def _provision(run: Context, state: Containers) -> Provision:
+    tunnelled = {node.name: state.networks[node.name] for node in run.target.nodes if read_tunnel(run, node.name)}
+    return Provision(run.target, run.vars, run.vars_of, tunnelled)
 
 
 @job.step("Nothing was changed.")
@@ -30,7 +44,7 @@ def check(run: Context, state: Containers) -> Result:
     if not target.containers:
         return SKIPPED
     run.vars.check("container_nodes")
-    engine, provision = target.docker, Provision(target, run.vars, run.vars_of)
+    engine, provision = target.docker, _provision(run, state)
     running = [kube_version(engine, member) for member in provision.found.values() if member.control_plane]
     version = resolve_version(provision.settings, run.vars, min(map(Version.parse, running), default=None))
     cluster = read_cluster_options(run, provision.settings, version, is_new=not running)
@@ -84,7 +98,7 @@ def create(run: Context, state: Containers) -> Result:
     if not target.containers:
         return SKIPPED
     if wanted := state.images:
-        provision = Provision(target, run.vars, run.vars_of)
+        provision = _provision(run, state)
         run.say(f"Creating and booting {count(len(provision.missing), 'node container')}")
         provision.create(*wanted, str(run.handover.version))
     changed = point_balancer(target.docker, target.name)

@@ -4,27 +4,21 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ....module_utils._agent.config import AgentConfig
+from ....module_utils._agent import tunnel
+from ....module_utils._agent.config import HOME, AgentConfig
 from ....module_utils._base.errors import StowageError
 from ....module_utils._base.files import encoded
 from ....module_utils._host.setup import NodeFile
 from ..._paths import MODULE_UTILS
 
-_AGENT_HOME = "/usr/local/lib/stowage"
 _AGENT_CONFIG = "/etc/stowage/agent.json"
-_AGENT_NEEDS = (
-    "_base/deadlines.py",
-    "_base/errors.py",
-    "_base/files.py",
-    "_base/gate.py",
-    "_base/redact.py",
-    "_base/system.py",
-    "_kube/api.py",
-    "_kube/objects.py",
-)
+_BASE = ("_base/deadlines.py", "_base/errors.py", "_base/files.py", "_base/redact.py", "_base/system.py")
+_AGENT_NEEDS = (*_BASE, "_base/gate.py", "_kube/api.py", "_kube/objects.py")
+_TUNNEL = "_agent/tunnel.py"
+_TUNNEL_NEEDS = (*_BASE, "_agent/__init__.py", "_agent/interfaces.py", "_agent/systemd.py")
 _UNITS = "/etc/systemd/system"
 RESOLV_CONF = "/etc/stowage/resolv.conf"
 MODULES = ("overlay", "br_netfilter", "vxlan", "nf_conntrack")
@@ -124,29 +118,53 @@ def proxy_files(environment: Mapping[str, str]) -> dict[str, File]:
     return files
 
 
-def agent_files(python: str, config: AgentConfig) -> dict[str, File]:
-    unit = f"""# Written by Stowage.
+def _sources(names: Iterable[str]) -> dict[str, str]:
+    return {f"{HOME}/stowage/{name}": (MODULE_UTILS / name).read_text() for name in names}
+
+
+def _unit(description: str, python: str, arguments: str, after: str = "") -> str:
+    return f"""# Written by Stowage.
 [Unit]
-Description=Stowage's node agent: the pod network and the API endpoint
+Description={description}
 Wants=network-online.target
-After=network-online.target
+After=network-online.target{after}
 StartLimitIntervalSec=0
 
 [Service]
 Type=notify
-WorkingDirectory={_AGENT_HOME}
-ExecStart={_quoted(python, True)} -B -m stowage._agent.main {_AGENT_CONFIG}
+WorkingDirectory={HOME}
+ExecStart={_quoted(python, True)} -B -m stowage._agent.{arguments}
 Restart=always
 RestartSec=1
 
 [Install]
 WantedBy=multi-user.target
 """
-    sources = [*(MODULE_UTILS / name for name in _AGENT_NEEDS), *sorted(MODULE_UTILS.glob("_agent/*.py"))]
-    texts = {f"{_AGENT_HOME}/stowage/{path.relative_to(MODULE_UTILS)}": path.read_text() for path in sources}
-    texts[f"{_UNITS}/stowage-agent.service"] = unit
+
+
+def agent_files(python: str, config: AgentConfig, has_tunnel: bool = False) -> dict[str, File]:
+    own = {f"_agent/{path.name}" for path in MODULE_UTILS.glob("_agent/*.py")} - {_TUNNEL}
+    texts, after = _sources([*_AGENT_NEEDS, *sorted(own)]), f" {tunnel.SERVICE}.service" if has_tunnel else ""
+    description = "Stowage's node agent: the pod network and the API endpoint"
+    texts[f"{_UNITS}/stowage-agent.service"] = _unit(description, python, f"main {_AGENT_CONFIG}", after)
     texts[_AGENT_CONFIG] = json.dumps({**config, "format_version": 1}, indent=2)
     return {path: File(text, service="stowage-agent") for path, text in texts.items()}
+
+
+def tunnel_program() -> dict[str, str]:
+    return _sources([*_TUNNEL_NEEDS, _TUNNEL])
+
+
+def tunnel_files(python: str) -> dict[str, File]:
+    """Beside the agent's. `tunnel_settings` follows once the gateway has its key."""
+    unit = _unit("Stowage's WireGuard tunnel to the cluster", python, "tunnel")
+    texts = {**_sources([_TUNNEL]), f"{_UNITS}/{tunnel.SERVICE}.service": unit}
+    return {path: File(text, service=tunnel.SERVICE) for path, text in texts.items()}
+
+
+def tunnel_settings(config: tunnel.TunnelConfig) -> File:
+    """The service reads them again by itself."""
+    return File(json.dumps({**config, "format_version": 1}, indent=2))
 
 
 def kernel_files() -> dict[str, File]:

@@ -18,6 +18,18 @@ _NAME = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
 
 
 @dataclasses.dataclass(frozen=True)
+class Tunnel:
+    """Where the cluster's gateway dials the machine."""
+
+    address: str
+    port: int
+
+    @property
+    def endpoint(self) -> str:
+        return f"{self.address}:{self.port}"
+
+
+@dataclasses.dataclass(frozen=True)
 class NodeOptions:
     ip: str | None
     labels: dict[str, str]
@@ -30,6 +42,7 @@ class NodeOptions:
     has_load_balancer: bool
     #: What to lay over kubeadm's document.
     join_configuration: object
+    tunnel: Tunnel | None = None
 
 
 def _check_pair(where: str, key: str, value: str) -> None:
@@ -65,7 +78,9 @@ def _amount(where: str, text: str, least: str, units: str, advice: str) -> int:
     raise StowageError(f"{where} is {text!r}. Give {advice}.")
 
 
-def read_options(host: str, variables: Variables, is_container: bool = False) -> NodeOptions:
+def read_options(
+    host: str, variables: Variables, is_container: bool = False, tunnel: Tunnel | None = None
+) -> NodeOptions:
     labels = {str(key): _text(value) for key, value in variables["node_labels"].items()}
     for key, value in labels.items():
         _check_pair(f"{host}: node_labels", key, value)
@@ -93,4 +108,5 @@ def read_options(host: str, variables: Variables, is_container: bool = False) ->
         registry_mirrors=variables["registry_mirrors"],
         has_load_balancer=is_container and variables["container_load_balancer"],
         join_configuration=variables["kubeadm_join_configuration"],
+        tunnel=tunnel,
     )

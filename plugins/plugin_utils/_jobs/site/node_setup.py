@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from ....module_utils._agent.config import AgentConfig
+from ....module_utils._agent.tunnel import Peer, TunnelConfig
 from ....module_utils._host.membership import NodeRecord
 from ....module_utils._host.setup import Setup
 from ..._cluster.cluster_configuration import ClusterConfiguration, render
@@ -76,6 +77,18 @@ def _kubelet_arguments(host: Host, relayed: bool) -> list[str]:
     return arguments + host.options.kubelet_args
 
 
+def tunnel_config(host: Host, network: Network, gateway_key: str) -> TunnelConfig:
+    """Pods' packets travel inside those of their nodes, so the tunnel admits only the Docker network."""
+    assert host.options.tunnel
+    return {
+        "address": host.address,
+        "subnet": str(network.subnet),
+        "pod_subnet": network.settings["kube_pods_subnet"],
+        "port": host.options.tunnel.port,
+        "peers": {"gateway": Peer(public_key=gateway_key, behind=str(network.subnet), endpoint=None)},
+    }
+
+
 def node_setup(host: Host, cluster: Cluster) -> Setup:
     settings, network, in_container = cluster.settings, cluster.network, host.facts["is_container"]
     distribution = DISTRIBUTIONS[host.facts["distribution"]]
@@ -104,12 +117,15 @@ def node_setup(host: Host, cluster: Cluster) -> Setup:
         **node_files.containerd_files(pause, in_container, host.options.registry_mirrors),
         **node_files.kubelet_files(_kubelet_arguments(host, agent["dns_relay"])),
         **node_files.proxy_files(environment),
-        **node_files.agent_files(host.facts["python"], agent),
+        **node_files.agent_files(host.facts["python"], agent, bool(host.options.tunnel)),
+        **(node_files.tunnel_files(host.facts["python"]) if host.options.tunnel else {}),
         **({} if in_container else node_files.kernel_files()),
         **({node_files.RESOLV_CONF: File(f"nameserver {host.address}\n")} if agent["dns_relay"] else {}),
         **{f"{PATCHES}/{name}": File(content, 0o600) for name, content in cluster.patches.items()},
     }
     record = NodeRecord(name=host.name, address=host.address, control_plane=host.node.control_plane)
+    if host.options.tunnel:
+        record["tunnel_port"] = host.options.tunnel.port
     is_built = settings.kube_source == "built"
     return {
         "record": {**record, "api_servers": api_servers, "cluster": settings.to_data()},

@@ -6,7 +6,6 @@ import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from ....module_utils._agent.pod_network import PORT as VXLAN_PORT
 from ....module_utils._agent.volumes import PROVISIONER
 from ....module_utils._base.errors import StowageError
 from ....module_utils._base.files import encoded
@@ -60,7 +59,7 @@ class NodePlan:
     join: Collection[str] | None
     #: What it must reach, each with its host.
     ports: list[tuple[str, Port]]
-    #: Its address and port, if others are to try the pod network's port on it.
+    #: Its address and port, if others are to try the pod network's or the tunnel's port on it.
     echo: tuple[str, int] | None
 
 
@@ -134,9 +133,7 @@ def _node_plan(host: Host, cluster: Cluster, lead: Host, options: Options) -> No
         (other.node.name, Port(address=other.address, port=port, protocol=protocol))
         for other, port, protocol in preflight.ports_to_reach(host, cluster.hosts, cluster.settings)
     ]
-    return NodePlan(
-        host, setup, join, ports, (host.address, VXLAN_PORT) if preflight.echoes(host, cluster.settings) else None
-    )
+    return NodePlan(host, setup, join, ports, preflight.echo(host, cluster.settings))
 
 
 def plan_cluster(

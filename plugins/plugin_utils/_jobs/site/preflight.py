@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import IPv4Address, IPv4Network
 
-from ....module_utils._agent.pod_network import PORT as VXLAN_PORT
+from ....module_utils._agent.interfaces import VXLAN_PORT
 from ....module_utils._host.facts import HostFacts
 from ....module_utils._host.membership import MEMBER, PREPARED, NodeRecord
 from ....module_utils._kube.drain import NodeSummary
@@ -31,6 +31,7 @@ class Host:
     node: Node
     options: NodeOptions
     facts: HostFacts
+    tunnel_address: str = ""
 
     @property
     def record(self) -> NodeRecord:
@@ -63,7 +64,7 @@ class Host:
     @property
     def address(self) -> str:
         kept = self.record["address"] if self.has_begun else None
-        return str(self.options.ip or kept or self.facts["default_address"] or "")
+        return str(self.tunnel_address or self.options.ip or kept or self.facts["default_address"] or "")
 
 
 def _alone(host: Host, settings: Settings) -> Iterator[str]:
@@ -85,7 +86,7 @@ def _alone(host: Host, settings: Settings) -> Iterator[str]:
         yield f"its processor is {facts['architecture']}, and not x86_64 or aarch64"
     if not is_dns_name(host.name):
         yield f"neither its inventory name nor its host name, {host.name}, can name a node"
-    yield from _address_problems(host, settings)
+    yield from () if host.tunnel_address else _address_problems(host, settings)
     yield from size_problems(host.options, host.node, facts["cpus"], facts["memory"])
     if host.has_begun:
         if host.record["control_plane"] != control_plane:
@@ -160,7 +161,15 @@ def problems(hosts: Sequence[Host], settings: Settings, cluster_nodes: Mapping[s
     return found
 
 
-def echoes(host: Host, settings: Settings) -> bool:
+def echo(host: Host, settings: Settings) -> tuple[str, int] | None:
+    """Where the host is to listen for a while, so that others can try a UDP port that it does not use yet."""
+    if not (tunnel := host.options.tunnel):
+        return (host.address, VXLAN_PORT) if _echoes(host, settings) else None
+    address = tunnel.address if tunnel.address in host.facts["addresses"] else "0.0.0.0"
+    return None if host.record.get("tunnel_port") == tunnel.port else (address, tunnel.port)
+
+
+def _echoes(host: Host, settings: Settings) -> bool:
     """Whether others can try the pod network's port on this host. On a member, the kernel has it."""
     return settings.kube_network_plugin == "builtin" and not host.has_begun and not host.node.container
 
@@ -169,6 +178,8 @@ def ports_to_reach(host: Host, hosts: Sequence[Host], settings: Settings) -> lis
     """What this host must reach on others, for pairs in which one is new and one is of the control plane."""
     wanted = []
     for other in hosts:
+        if host.options.tunnel or other.options.tunnel:  # That carries every port, and is tried once it is up.
+            continue
         if other is host or (host.is_member and other.is_member) or (host.node.container and other.node.container):
             continue
         if other.node.control_plane:
@@ -179,6 +190,6 @@ def ports_to_reach(host: Host, hosts: Sequence[Host], settings: Settings) -> lis
             wanted += [
                 (other, port, "tcp") for port in (KUBELET_PORT, *(ETCD_PORTS if other.node.control_plane else ()))
             ]
-        if echoes(other, settings) and (host.node.control_plane or other.node.control_plane):
+        if _echoes(other, settings) and (host.node.control_plane or other.node.control_plane):
             wanted.append((other, VXLAN_PORT, "udp"))
     return wanted

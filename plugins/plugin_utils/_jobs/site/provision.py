@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from ipaddress import IPv4Address, IPv4Network
 
 from ....module_utils._base.errors import StowageError
@@ -15,10 +15,18 @@ from ..._providers.docker.node_spec import NodeSpec, Port
 from ..._run.target import Node, Target
 from ..._run.variables import Variables
 from .container_options import read_spec
+from .tunnels import clashes, ranges_of
 
 
 class Provision:
-    def __init__(self, target: Target, variables: Variables, variables_of: Callable[[str], Variables]) -> None:
+    def __init__(
+        self,
+        target: Target,
+        variables: Variables,
+        variables_of: Callable[[str], Variables],
+        tunnelled: Mapping[str, Mapping[str, str]],
+    ) -> None:
+        """TUNNELLED are the hosts behind a tunnel, each with the ranges that it needs for itself."""
         self.target, self.engine = target, target.docker
         host_checks.check_engine(self.engine)
         self.network = network.find(self.engine, target.name)
@@ -26,6 +34,10 @@ class Provision:
         self.settings = resolve(target.name, variables, self.engine.info["Architecture"], stored)
         self.ranges = [IPv4Network(self.settings.kube_pods_subnet), IPv4Network(self.settings.kube_service_addresses)]
         self.subnet = self._subnet(variables["container_subnet"])
+        self.theirs = [IPv4Network(each) for networks in tunnelled.values() for each in networks]
+        ranges = ranges_of(self.settings, self.subnet) if not self.network else {}  # Later, the role `cluster` checks.
+        if problems := [each for host, networks in tunnelled.items() for each in clashes(host, networks, ranges)]:
+            raise StowageError("\n".join(problems))
         self.found = {member.name: member for member in members.containers(self.engine, target.name)}
         self.missing = [node for node in target.containers if node.name not in self.found]
         balancer = balancer_name(target.name)
@@ -43,7 +55,7 @@ class Provision:
         self.api_port = self._api_port(variables, current)
         published = {} if current else {"the API server": NodeSpec({}, [], [self.api_port])}
         host_checks.check_specs(self.engine, {**published, **self.specs})
-        self.has_outsiders = len(target.containers) < len(target.nodes)
+        self.has_outsiders = len(target.containers) + len(tunnelled) < len(target.nodes)
         self.warnings = []
         if self.network and self.has_outsiders and network.keeps_outsiders_out(self.engine, self.network):
             self.warnings.append(
@@ -109,7 +121,7 @@ class Provision:
     def create(self, base_image: str, node_image: str, version: str) -> None:
         marks = {**self.settings.to_labels(), "cluster": self.target.name}
         own = self.network or network.create(
-            self.engine, self.target.name, self.subnet, self.ranges, marks, self.has_outsiders
+            self.engine, self.target.name, self.subnet, [*self.ranges, *self.theirs], marks, self.has_outsiders
         )
         if self.needs_balancer:
             name, marks = balancer_name(self.target.name), {"role": members.API_BALANCER}

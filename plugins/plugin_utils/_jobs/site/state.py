@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ....module_utils._host.facts import HostFacts
 from ....module_utils._host.kubeadm import Invitation
+from ..._providers.docker.gateway import Gateway
 from ..._run.state import ByHost, Items, State, Surveys, Value
 from .plan import NodePlan, Plan
 
@@ -13,6 +14,8 @@ from .plan import NodePlan, Plan
 class Containers(State):
     #: The base image and the node image, if there are containers to create.
     images = Value[tuple[str, str] | None](None)
+    #: The ranges that each machine behind a tunnel needs for itself.
+    networks = ByHost[dict[str, str]]({})
 
 
 class Build(State):
@@ -22,6 +25,10 @@ class Build(State):
     #: The host that takes the lock, if one must, and those that listen on the pod network's port.
     locker = Value("")
     echoes = ByHost[tuple[str, int] | None](None)
+    #: The ranges that each machine behind a tunnel needs for itself, the tunnels' container, and the image for one.
+    networks = ByHost[dict[str, str]]({})
+    gateway = Value[Gateway | None](None)
+    gateway_image = Value("")
     #: The files of the release that a host lacks.
     lacking = ByHost[list[str]]([])
     #: In check mode, what would change on each member, on each node's labels and taints, and in the API.

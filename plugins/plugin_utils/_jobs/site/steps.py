@@ -8,8 +8,8 @@ import dataclasses
 from ....module_utils._base.deadlines import spoken
 from ....module_utils._base.errors import StowageError
 from ....module_utils._base.files import decoded, encoded
-from ....module_utils._host import addons, api_server, kubeadm, reach, readiness, setup
-from ....module_utils._host.facts import host_facts
+from ....module_utils._host import addons, api_server, kubeadm, reach, readiness, setup, tunnel
+from ....module_utils._host.facts import HostFacts, host_facts
 from ....module_utils._scheduler.survey import files
 from ..._cluster import compatibility, policy_flags
 from ..._cluster.settings import Settings, resolve, resolve_version
@@ -18,12 +18,12 @@ from ..._providers.docker.cluster import API_PORT, published_api
 from ..._run.context import Context
 from ..._run.job import SKIPPED, Job, Result
 from ..._run.state import Failure, answered
-from ..._run.target import check_named
+from ..._run.target import Node, check_named
 from ..._text.certificates import fingerprint
 from ..._text.names import count
 from .._shared import access, delivery
 from .._shared.locking import KUBEADM_LOCK as LOCK
-from . import kubeadm_config, loaded_images
+from . import kubeadm_config, loaded_images, tunnel_steps
 from .distributions import PROGRAMS
 from .node_options import read_options
 from .options import AT_CREATION, check_credentials, read_cluster_options
@@ -42,8 +42,15 @@ _PEERS_TRIED = 8
 def survey(run: Context, state: Build) -> None:
     try:
         state.surveys[run.host] = run.on_node(host_facts, 1500)(PROGRAMS, ask_cluster=run.node.control_plane)
+        if tunnel_steps.is_wanted(run, run.host):
+            state.networks[run.host] = run.on_node(tunnel.own_networks)()
     except StowageError as error:
         state.surveys[run.host] = Failure(str(error))
+
+
+def _host(run: Context, node: Node, facts: HostFacts) -> Host:
+    wanted = tunnel_steps.read_tunnel(run, node.name)
+    return Host(node, read_options(node.name, run.vars_of(node.name), node.container, wanted), facts)
 
 
 def _settings(run: Context, lead: Host, own: network.Network | None) -> Settings:
@@ -60,11 +67,12 @@ def _settings(run: Context, lead: Host, own: network.Network | None) -> Settings
 def make_plan(run: Context, state: Build) -> None:
     target = run.target
     surveys = answered({node.name: state.surveys[node.name] for node in target.nodes})
-    hosts = [Host(n, read_options(n.name, run.vars_of(n.name), n.container), surveys[n.name]) for n in target.nodes]
+    hosts = [_host(run, node, surveys[node.name]) for node in target.nodes]
     lead = find_lead(hosts)
     check_named(lead.node, run.vars_of(lead.node.name))
     own = network.find(target.engine, target.name) if target.engine else None
     settings = _settings(run, lead, own)
+    hosts = tunnel_steps.plan(run, state, hosts, lead, settings)
     check_hosts(hosts, lead, settings)
     version = resolve_version(settings, run.vars, running_version(lead, run.handover.version))
     options = read_cluster_options(run, settings, version, is_new=not lead.is_member)
@@ -98,6 +106,7 @@ def make_plan(run: Context, state: Build) -> None:
         if lacks and not run.check_mode:
             supply.payload(version, host.facts["architecture"])
         state.nodes[host.node.name], state.lacking[host.node.name] = node, lacks
+    tunnel_steps.fetch_image(run, state, hosts)
     state.plan, run.handover.is_created = plan, plan.init is not None
     if plan.joiners:
         loaded_images.find_donors(run, state, hosts)
@@ -112,6 +121,7 @@ def listen(run: Context, state: Build) -> None:
 
 @job.step(_UNCHANGED)
 def try_ports(run: Context, state: Build) -> None:
+    tunnel_steps.try_port(run, state)
     ports = state.nodes[run.host].ports
     wanted = [(other, port) for other, port in ports if port["protocol"] != "udp" or not run.check_mode]
     if wanted != ports:
@@ -143,7 +153,8 @@ def compare(run: Context, state: Build) -> Result:
     plan, mine = state.plan, state.nodes[run.host]
     if not run.check_mode or not mine.host.is_member:
         return SKIPPED
-    state.host_changes[run.host] = run.on_node(setup.setup_changes)(mine.setup)
+    wanted, on_gateway = tunnel_steps.compare(run, state)
+    state.host_changes[run.host] = run.on_node(setup.setup_changes)(wanted) + on_gateway
     if run.host == plan.lead:
         state.mark_changes = run.on_node(addons.mark_changes)(plan.marks)
         state.addon_changes = run.on_node(addons.addon_changes, 600)(plan.addons)
@@ -191,9 +202,11 @@ def prepare(run: Context, state: Build) -> Result:
     plan, mine = state.plan, state.nodes[run.host]
     supply = delivery.source_of(run, plan.settings.kube_source)
     delivery.deliver(run, supply, plan.version, mine.host.facts["architecture"], state.lacking[run.host])
+    opened = tunnel_steps.exchange_keys(run, state)
     if not mine.host.is_member:
         run.say(f"{run.host}: setting up containerd, the kubelet and the images")
-    changed = run.on_node(setup.prepare, 3600)(mine.setup)
+    changed = run.on_node(setup.prepare, 3600)(opened.setup) or opened.changed
+    tunnel_steps.prove(run, state)
     if run.host == plan.lead:
         changed |= _lead(run, state, plan)
     loaded_images.export(run, state)

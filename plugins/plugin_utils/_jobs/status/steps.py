@@ -11,6 +11,7 @@ from ..._cluster.overlap import Namespaces
 from ..._cluster.routes import read_entries, scope
 from ..._cluster.view import stored_routes
 from ..._placement.view import render
+from ..._providers.docker import gateway
 from ..._run.context import Context
 from ..._run.job import Job
 from ..._run.state import Value
@@ -18,7 +19,7 @@ from ..._text.names import count
 from ..._text.table import table
 from .._shared.control_plane import ControlPlane
 from .._shared.inputs import read_desired_config
-from . import audit, routes
+from . import audit, routes, tunnels
 
 
 class Status(ControlPlane):
@@ -44,6 +45,18 @@ def survey(run: Context, state: Status) -> None:
                 run.on_node(routing.placed, 1800)(profiles),
                 run.on_node(routing.namespaces)(),
             )
+
+
+def _show_tunnels(run: Context, now: datetime.datetime) -> list[str]:
+    """Return the warnings, which it has given."""
+    found = gateway.find(run.target.engine, run.target.name)
+    if not found:
+        return []
+    rows = tunnels.rows(found, now)
+    warnings = list(tunnels.warnings(found, rows))
+    run.summarize("", *tunnels.lines(rows), tunnels=rows)
+    run.warn(*warnings)
+    return warnings
 
 
 @job.step()
@@ -79,6 +92,7 @@ def find_faults(run: Context, state: Status) -> None:
     if found:
         lines = [(scope(each), each["schedulerName"], placed.get(each["schedulerName"], "?")) for each in found]
         run.summarize("", *table(("ROUTE", "PROFILE", "PODS THAT THE PROFILE HAS PLACED"), lines))
+    warnings += _show_tunnels(run, now)
     if "placement" in pods:
         run.summarize("", *render(pods["placement"]), placement=pods["placement"])
     for view in views:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from ....module_utils._agent.config import HOME as AGENT_HOME
 from ....module_utils._base.deadlines import spoken, stretched
 from ....module_utils._base.errors import StowageError
 from ....module_utils._base.system import poll, tail
@@ -103,6 +104,27 @@ def create_proxy(
     _create(
         engine, name, image, network, address, [port], marks, {"CapDrop": ["ALL"]}, Cmd=command, StopSignal="SIGTERM"
     )
+
+
+def create_gateway(engine: Engine, name: str, image: str, network: Network, marks: Mapping[str, str]) -> None:
+    """The cluster's end of the tunnels. It changes only its own network, and publishes no port."""
+    settings = {
+        "ip_forward": 1,
+        "conf.all.proxy_arp": 1,
+        "conf.all.send_redirects": 0,
+        "conf.default.send_redirects": 0,
+    }
+    host = {
+        "CapDrop": ["ALL"],
+        "CapAdd": ["NET_ADMIN", "NET_RAW", "MKNOD"],
+        "DeviceCgroupRules": ["c 10:200 rwm"],  # /dev/net/tun, for wireguard-go.
+        "Sysctls": {f"net.ipv4.{setting}": str(value) for setting, value in settings.items()},
+        "Tmpfs": {"/run": ""},
+        "LogConfig": {"Type": "json-file", "Config": {"max-size": "5m"}},
+    }
+    command = ["catatonit", "--", "python3", "-B", "-m", "stowage._agent.tunnel"]
+    options = {"Cmd": command, "WorkingDir": AGENT_HOME, "StopSignal": "SIGTERM"}
+    _create(engine, name, image, network, network.gateway, [], marks, host, **options)
 
 
 def configure_proxy(engine: Engine, name: str, port: int, servers: Sequence[str], api: bool, running: bool) -> bool:

@@ -11,7 +11,9 @@ from pathlib import Path
 from ....module_utils._base.errors import StowageError
 from ..._text.names import near_paths
 from .engine import Engine
+from .gateway import gateway_name
 from .members import CLUSTER
+from .network import Network, guests
 from .node_spec import NodeSpec, Port
 
 # A node with its pods uses up to this many, and the host's own programs need some too.
@@ -52,6 +54,15 @@ def check_names(engine: Engine, cluster: str, names: Collection[str]) -> None:
             if owner != cluster:
                 whose = f'belongs to the cluster "{owner}"' if owner else "is somebody else's"
                 raise StowageError(f"The name {name} is taken by a container that {whose}. Choose another name.")
+
+
+def check_gateway(engine: Engine, cluster: str, network: Network) -> None:
+    """For one that is yet to be made."""
+    name = gateway_name(cluster)
+    if any(f"/{name}" in found["Names"] for found in engine.api.containers(all=True)):
+        raise StowageError(f"The tunnels' container needs the name {name}, which another container has. Rename that.")
+    if other := guests(engine, network).get(network.gateway):
+        raise StowageError(f"The tunnels' container needs the address {network.gateway}. Take {other} off it.")
 
 
 def free_port() -> int:

@@ -13,6 +13,7 @@ from .engine import Engine
 PREFIX = "stowage.kubeadm."
 CLUSTER, ROLE, FORMAT = f"{PREFIX}cluster", f"{PREFIX}role", f"{PREFIX}format"
 CONTROL_PLANE, WORKER, API_BALANCER, PUBLISHER = "control-plane", "worker", "api-balancer", "publisher"
+GATEWAY = "tunnel-gateway"
 
 
 def labels(cluster: str, /, **more: str) -> dict[str, str]:
@@ -66,10 +67,11 @@ def _member(found: Mapping[str, Any]) -> Member:
     return Member(name, marks[CLUSTER], roles, address, status, marks, ports, found.get("Id", ""))
 
 
-def containers(engine: Engine, cluster: str | None = None) -> list[Member]:
+def containers(engine: Engine, cluster: str | None = None, role: str | None = None) -> list[Member]:
     """Every container of one cluster or of all, in the order that people count them."""
+    wanted = [f"{CLUSTER}={cluster}" if cluster else CLUSTER, *([f"{ROLE}={role}"] if role else [])]
     with engine.errors("list containers"):
-        listed = engine.api.containers(all=True, filters={"label": f"{CLUSTER}={cluster}" if cluster else CLUSTER})
+        listed = engine.api.containers(all=True, filters={"label": wanted})
         found = [_member(engine.api.inspect_container(item["Id"])) for item in listed]
     return sorted(found, key=lambda member: re.sub(r"\d+", lambda digits: digits[0].zfill(8), member.name))
 

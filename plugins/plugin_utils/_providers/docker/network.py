@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from ipaddress import IPv4Network, ip_network
 
 from ....module_utils._base.errors import StowageError
@@ -20,7 +20,10 @@ _FILTERS = 28
 
 @dataclasses.dataclass(frozen=True)
 class Network:
-    """The first half is for nodes, the third quarter for LoadBalancer Services, and the last for Docker to give out."""
+    """The first half is for nodes, and the third quarter for LoadBalancer Services.
+
+    Docker gives out the last quarter from its start, and tunnels take up to half of it from its end.
+    """
 
     name: str
     subnet: IPv4Network
@@ -39,6 +42,15 @@ class Network:
     @property
     def service_addresses(self) -> IPv4Network:
         return list(self.subnet.subnets(2))[2]
+
+    @property
+    def gateway(self) -> str:
+        """That of the tunnels' container."""
+        return str(self.subnet[-2])
+
+    @property
+    def tunnel_addresses(self) -> Iterator[str]:
+        return (str(self.subnet[-index]) for index in range(3, self.subnet.num_addresses // 8 + 1))
 
     def free_address(self, taken: Collection[str]) -> str:
         for index in range(3, self.subnet.num_addresses // 2):
@@ -61,6 +73,13 @@ def find(engine: Engine, cluster: str) -> Network | None:
     settings = {key.removeprefix(PREFIX): value for key, value in marks.items()}
     is_unprotected = (found.get("Options") or {}).get(_GATEWAY_MODE) == _UNPROTECTED
     return Network(name, IPv4Network(found["IPAM"]["Config"][0]["Subnet"]), settings, is_unprotected)
+
+
+def guests(engine: Engine, network: Network) -> dict[str, str]:
+    """The containers that run on it, by address."""
+    with engine.errors(f"look into the network {network.name}"):
+        found = (engine.api.inspect_network(network.name)["Containers"] or {}).values()
+    return {each["IPv4Address"].partition("/")[0]: each["Name"] for each in found}
 
 
 def _filters(engine: Engine) -> bool:
