@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import itertools
 import statistics
 import tempfile
@@ -11,8 +12,15 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from .baseline import Baseline
-from .product import Product
+from support import images
+from support.built import NEW, OLD
+from support.hosts import address, hosts
+from support.kube import Kube, budget, deployment, eventually, pod_spec, repeatedly, service
+from support.local import fetch
+
+from .baseline import Baseline, kubectl
+from .link import delayed
+from .product import NAME, Cost, Product
 
 Samples = dict[str, list[float]]
 _CONFIG = """apiVersion: kubescheduler.config.k8s.io/v1
@@ -25,10 +33,17 @@ _RATIOS = {
     "site, 3 + 3": "by hand, 3 + 3",
     "site with nothing to change, 1 + 3": "by hand, 1 + 3",
     "scheduler, 3 + 3": "edit by hand, 3 + 3",
+    "upgrade, 3 + 2": "upgrade by hand, 3 + 2",
+    "site over SSH with delay, 1 + 3": "site over SSH, 1 + 3",
+    "site with nothing to change over SSH with delay, 1 + 3": "site with nothing to change over SSH, 1 + 3",
+    "scheduler over SSH with delay, 1 + 3": "scheduler over SSH, 1 + 3",
     "scheduler, 1000 workers": "scheduler, 3 workers",
     "status, 1000 workers": "status, 3 workers",
     "status_placement, 1000 workers": "status_placement, 500 workers",
 }
+_PARTS = ("single", "ha", "scale", "ssh", "upgrade")
+_ROUND_TRIP = 0.05
+_TASK = " / "
 _changes = itertools.count(1)
 
 
@@ -36,6 +51,12 @@ def _timed(work: Callable[[], object]) -> float:
     began = time.monotonic()
     work()
     return time.monotonic() - began
+
+
+def _note(samples: Samples, job: str, cost: Cost) -> None:
+    samples[job].append(cost.seconds)
+    for task, seconds in cost.tasks.items():
+        samples[f"{job}{_TASK}{task}"].append(seconds)
 
 
 def _new_profile() -> list[object]:
@@ -51,10 +72,10 @@ def _round(baseline: Baseline, product: Product, control_planes: int, samples: S
     finally:
         baseline.down()
     try:
-        samples[f"site, {size}"].append(product.play("site", control_plane_count=control_planes).seconds)
-        samples[f"site with nothing to change, {size}"].append(product.play("site").seconds)
+        _note(samples, f"site, {size}", product.play("site", control_plane_count=control_planes))
+        _note(samples, f"site with nothing to change, {size}", product.play("site"))
         with product.watching_pods() as seen:
-            samples[f"scheduler, {size}"].append(product.play("scheduler", scheduler_profiles=_new_profile()).seconds)
+            _note(samples, f"scheduler, {size}", product.play("scheduler", scheduler_profiles=_new_profile()))
         samples[f"longest wait of a pod, {size}"].append(seen["wait"])
         samples[f"lease transitions, {size}"].append(seen["changes"])
     finally:
@@ -75,8 +96,57 @@ def _scale(product: Product, rounds: int, samples: Samples) -> None:
                     costs["status"] = product.play("status", inventory)
                     costs["scheduler"] = product.play("scheduler", inventory, scheduler_profiles=_new_profile())
                 for job, cost in costs.items():
-                    samples[f"{job}, {workers} workers"].append(cost.seconds)
+                    _note(samples, f"{job}, {workers} workers", cost)
                     samples[f"{job}, {workers} workers (MB)"].append(cost.megabytes)
+    finally:
+        product.play("destroy")
+
+
+def _over_ssh(product: Product, round_trip: float, samples: Samples) -> None:
+    how = "over SSH with delay, 1 + 3" if round_trip else "over SSH, 1 + 3"
+    with hosts("bench-ssh") as machines, contextlib.ExitStack() as links:
+        names = machines.start(images.with_containerd(), 1, 2, 3, 4)
+        ways = {
+            name: {
+                "ansible_host": "127.0.0.1",
+                "ansible_port": links.enter_context(delayed(address(name), 22, round_trip)),
+            }
+            for name in (names if round_trip else ())
+        }
+        inventory = f"--inventory={machines.inventory(names[:1], names[1:], per_host=ways, kube_source='built')}"
+        try:
+            _note(samples, f"site {how}", product.play("site", inventory))
+            _note(samples, f"site with nothing to change {how}", product.play("site", inventory))
+            _note(samples, f"scheduler {how}", product.play("scheduler", inventory, scheduler_profiles=_new_profile()))
+        finally:
+            product.play("destroy", inventory, stowage_confirm=NAME)
+
+
+def _serve(kube: Kube) -> None:
+    """Two replicas with a budget, which take five seconds to stop."""
+    spec = pod_spec(terminationGracePeriodSeconds=15)
+    spec["containers"][0]["lifecycle"] = {"preStop": {"exec": {"command": ["sleep", "5"]}}}
+    kube.apply(deployment("web", 2, spec), service("web", "web", "LoadBalancer"), budget("web", 1))
+    kube.ready("web", 2)
+
+
+def _upgrade(baseline: Baseline, product: Product, samples: Samples) -> None:
+    try:
+        baseline.up(3, 2)
+        _serve(kubectl)
+        samples["upgrade by hand, 3 + 2"].append(_timed(lambda: baseline.upgrade(3, 2)))
+    finally:
+        baseline.down()
+    try:
+        product.play("site", control_plane_count=3, worker_count=2, kube_version=OLD)
+        _serve(kube := Kube.on(f"{NAME}-cp-1"))
+        ingress = eventually(lambda: kube.get("service", "web")["status"]["loadBalancer"].get("ingress"))
+        url = f"http://{ingress[0]['ip']}"
+        eventually(lambda: fetch(url))
+        with repeatedly(lambda: fetch(url), 0.2) as answers:
+            _note(samples, "upgrade, 3 + 2", product.play("upgrade", kube_version=NEW))
+        samples["requests during the upgrade"].append(len(answers))
+        samples["of which failed"].append(sum(isinstance(answer, Exception) for answer in answers))
     finally:
         product.play("destroy")
 
@@ -85,16 +155,23 @@ def _print(samples: Samples) -> None:
     medians = {name: statistics.median(values) for name, values in samples.items()}
     print("| Job | Median | Runs | Ratio |\n| --- | --- | --- | --- |")
     for name, values in samples.items():
+        if _TASK in name:
+            continue
         ratio = (
             f"{medians[name] / medians[_RATIOS[name]]:.2f} of {_RATIOS[name]}" if _RATIOS.get(name) in medians else ""
         )
         print(f"| {name} | {medians[name]:.1f} | {', '.join(f'{value:.1f}' for value in values)} | {ratio} |")
+    print("\n| Job | Task that takes over 2% of it | Median |\n| --- | --- | --- |")
+    for name, seconds in medians.items():
+        job, _, task = name.partition(_TASK)
+        if task and seconds > medians[job] / 50:
+            print(f"| {job} | {task} | {seconds:.1f} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=("single", "ha", "scale"), default=("single", "ha", "scale"))
+    parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
     options = parser.parse_args()
     samples: Samples = defaultdict(list)
     with tempfile.TemporaryDirectory() as home:
@@ -106,6 +183,10 @@ def main() -> None:
                     _round(baseline, product, control_planes, samples)
             if "scale" in options.only:
                 _scale(product, options.rounds, samples)
+            for _, round_trip in itertools.product(range(options.rounds * ("ssh" in options.only)), (0, _ROUND_TRIP)):
+                _over_ssh(product, round_trip, samples)
+            for _ in range(options.rounds if "upgrade" in options.only else 0):
+                _upgrade(Baseline(OLD), product, samples)
         finally:
             _print(samples)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import secrets
 import time
@@ -23,16 +24,20 @@ NAME = "bench-baseline"
 _STAGE = """install /payload/bin/* /usr/local/bin; mkdir -p /opt/cni; ln -s /usr/lib/cni /opt/cni/bin
 systemctl start containerd; for archive in /payload/images/*; do ctr -n k8s.io images import "$archive"; done
 ctr -n k8s.io images tag registry.k8s.io/pause:3.10 registry.k8s.io/pause:3.10.1"""
-_kubectl = Kube.on(f"{NAME}-1")
+_STAGE_NEWER = """install /newer/bin/kubeadm /usr/local/bin
+for archive in /newer/images/$1.tar; do ctr -n k8s.io images import "$archive"; done"""
+_NEW_KUBELET = """install /newer/bin/kubelet /newer/bin/kubectl /usr/local/bin
+systemctl daemon-reload; systemctl restart kubelet"""
+kubectl = Kube.on(f"{NAME}-1")
 
 
 def _until(check: Callable[[], object]) -> None:
     eventually(check, seconds=300, interval=0.3)
 
 
-def _configuration(endpoint: str, key: str) -> str:
+def _configuration(version: str, endpoint: str, key: str) -> str:
     api = {"apiVersion": "kubeadm.k8s.io/v1beta4"}
-    cluster = {"kubernetesVersion": f"v{DEFAULT_VERSION}", "controlPlaneEndpoint": f"{endpoint}:6443"}
+    cluster = {"kubernetesVersion": f"v{version}", "controlPlaneEndpoint": f"{endpoint}:6443"}
     tags = {"etcd": {"local": {"imageTag": ETCD_TAG}}, "dns": {"imageTag": COREDNS_TAG}}
     proxy = {"mode": "nftables", "conntrack": {"maxPerCore": 0}}
     documents = [
@@ -44,14 +49,23 @@ def _configuration(endpoint: str, key: str) -> str:
     return yaml.safe_dump_all(documents)
 
 
+def _fix_corefile() -> None:
+    corefile = json.loads(kubectl("get", "configmap/coredns", "--namespace=kube-system", "--output=json"))
+    lines = corefile["data"]["Corefile"].replace("/etc/resolv.conf", "127.0.0.2:1").splitlines(True)
+    corefile["data"]["Corefile"] = "".join(line for line in lines if " disable " not in line)
+    kubectl("replace", "--filename=-", stdin=json.dumps(corefile))
+
+
 class Baseline:
-    def __init__(self) -> None:
-        """Warm the caches."""
-        self._image, self._payload = images.base(), images.payload(str(DEFAULT_VERSION))
+    def __init__(self, version: str = str(DEFAULT_VERSION)) -> None:
+        """Warm the caches. An older VERSION can be upgraded to the default one."""
+        self._version, self._image, self._payload = version, images.base(), images.payload(version)
+        self._newer = {} if version == str(DEFAULT_VERSION) else images.payload(str(DEFAULT_VERSION))
         self._hosts = Hosts(NAME)
 
     def _start(self, node: str, subnet: str) -> None:
         mounts = [f"--volume={path}:/payload/{name}:ro" for name, path in self._payload.items()]
+        mounts += [f"--volume={path}:/newer/{name}:ro" for name, path in self._newer.items()]
         fence = ["--env=STOWAGE_RANGES=10.244.0.0/16, 10.96.0.0/12", f"--env=STOWAGE_ONLY={subnet}"]
         self._hosts.boot(node, self._image, *mounts, *fence)
         for path, file in (containerd_files("registry.k8s.io/pause:3.10", True, {}) | kubelet_files([])).items():
@@ -64,24 +78,21 @@ class Baseline:
         subnet = str(self._hosts.add_network())
         each(lambda node: self._start(node, subnet), nodes)
         key, ignore = secrets.token_hex(32), "--ignore-preflight-errors=SystemVerification"
-        config = _configuration(address(nodes[0]), key)
+        config = _configuration(self._version, address(nodes[0]), key)
         inside(nodes[0], "kubeadm", "init", "--config=/dev/stdin", "--upload-certs", ignore, stdin=config)
-        corefile = json.loads(_kubectl("get", "configmap/coredns", "--namespace=kube-system", "--output=json"))
-        lines = corefile["data"]["Corefile"].replace("/etc/resolv.conf", "127.0.0.2:1").splitlines(True)
-        corefile["data"]["Corefile"] = "".join(line for line in lines if " disable " not in line)
-        _kubectl("replace", "--filename=-", stdin=json.dumps(corefile))
+        _fix_corefile()
         join = [*inside(nodes[0], "kubeadm", "token", "create", "--print-join-command").split(), ignore]
         each(lambda node: inside(node, *join), nodes[control_planes:])
         for node in nodes[1:control_planes]:
             inside(node, *join, "--control-plane", f"--certificate-key={key}")
         self._wire(nodes)
-        _kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=180s")
+        kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=180s")
         lookup = ("busybox", "nslookup", "kubernetes.default.svc.cluster.local", "10.96.0.10")
         _until(lambda: "Name:" in inside(nodes[0], *lookup, check=False))
 
     def _wire(self, nodes: list[str]) -> None:
         def ranges() -> list[str]:
-            return _kubectl("get", "nodes", "--output=jsonpath={.items[*].spec.podCIDR}").split()
+            return kubectl("get", "nodes", "--output=jsonpath={.items[*].spec.podCIDR}").split()
 
         _until(lambda: len(ranges()) == len(nodes))
         pods, addresses = dict(zip(nodes, ranges(), strict=True)), {node: address(node) for node in nodes}
@@ -109,7 +120,26 @@ class Baseline:
             pod["metadata"]["labels"]["edited"] = stamp
             put(node, MANIFEST, yaml.safe_dump(pod))
             wait = ("wait", "--for=condition=Ready", "pod", "--namespace=kube-system", f"--selector=edited={stamp}")
-            _until(lambda: _kubectl(*wait, f"--field-selector=spec.nodeName={node}", check=False))  # noqa: B023
+            _until(lambda: kubectl(*wait, f"--field-selector=spec.nodeName={node}", check=False))  # noqa: B023
+
+    def upgrade(self, control_planes: int, workers: int) -> None:
+        """The steps of kubeadm's documentation, one node at a time. Importing the images stands in for their pull."""
+        ignore = "--ignore-preflight-errors=SystemVerification"
+        for number in range(1, control_planes + workers + 1):
+            node, wanted = f"{NAME}-{number}", "kube-*" if number <= control_planes else "kube-proxy"
+            inside(node, "sh", "-ec", _STAGE_NEWER, "sh", wanted)
+            if number == 1:
+                inside(node, "kubeadm", "upgrade", "plan", f"v{DEFAULT_VERSION}", ignore)
+                inside(node, "kubeadm", "upgrade", "apply", f"v{DEFAULT_VERSION}", "--yes", ignore)
+            else:
+                inside(node, "kubeadm", "upgrade", "node", ignore)
+            if number == control_planes:  # The last one has written the add-ons.
+                _until(lambda: _fix_corefile() is None)  # type: ignore[func-returns-value]
+            _until(functools.partial(kubectl, "drain", node, "--ignore-daemonsets"))
+            inside(node, "sh", "-ec", _NEW_KUBELET)
+            _until(functools.partial(kubectl, "uncordon", node))
+        _until(lambda: set(kubectl.versions().values()) == {f"v{DEFAULT_VERSION}"})
+        kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=180s")
 
     def down(self) -> None:
         self._hosts.remove()

@@ -6,9 +6,11 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import subprocess
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -21,6 +23,7 @@ from support.kube import inside
 from support.runner import ROOT
 
 NAME = "bench"
+_PHASE = re.compile(r"TASK \[(?:stowage\.kubeadm\.)?(.*)\] \*|  \S+: running (kubeadm init)")
 _PODS = "/api/v1/namespaces/default/pods"
 _ROOM = {"cpu": "64", "memory": "256Gi", "pods": "2000"}
 
@@ -29,6 +32,8 @@ class Cost(NamedTuple):
     seconds: float
     #: Of the controller's largest process.
     megabytes: float
+    #: The seconds of each task, by its name.
+    tasks: dict[str, float]
 
 
 def _pod(name: str, **spec: object) -> object:
@@ -56,20 +61,29 @@ class Product:
             "KUBECONFIG": str(home / "kubeconfig"),
             "XDG_STATE_HOME": str(home),
             "STOWAGE_OFFLINE": "1",
+            "ANSIBLE_DISPLAY_OK_HOSTS": "1",  # With these two, Ansible names each task as it begins.
+            "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "1",
         }
 
     def play(self, playbook: str, *options: str, **variables: object) -> Cost:
         argv = ["ansible-playbook", str(ROOT / f"playbooks/{playbook}.yml"), *options]
         argv += ["--extra-vars", json.dumps({"cluster_name": NAME, **variables})]
-        with open(self._home / "output", "w+") as output:
-            began = time.monotonic()
+        with open(self._home / "errors", "w+") as errors:  # SSH's shared connections would keep a pipe open.
+            starts, said = [("Ansible's start", time.monotonic())], []
             process = subprocess.Popen(
-                argv, env=self._environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+                argv, env=self._environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, text=True
             )
+            for line in process.stdout or ():
+                said.append(line)
+                if found := _PHASE.match(line):
+                    starts.append((found[found.lastindex or 0], time.monotonic()))
             _, status, usage = os.wait4(process.pid, 0)
             if status:
-                raise RuntimeError(f"{playbook} failed:\n{Path(output.name).read_text()}")
-        return Cost(time.monotonic() - began, usage.ru_maxrss / 1024)
+                raise RuntimeError(f"{playbook} failed:\n{''.join(said)}{Path(errors.name).read_text()}")
+        tasks: dict[str, float] = defaultdict(float)
+        for (name, since), (_, until) in itertools.pairwise([*starts, ("", time.monotonic())]):
+            tasks[name] += until - since
+        return Cost(sum(tasks.values()), usage.ru_maxrss / 1024, tasks)
 
     def warm_up(self) -> None:
         try:

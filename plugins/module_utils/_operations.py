@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import gc
+import importlib
 import os
 import signal
-from types import ModuleType
 from typing import Callable, Mapping, TypedDict
 
 from ansible.module_utils.basic import AnsibleModule
@@ -59,13 +60,21 @@ def perform(operation: Callable[..., object], request: Request, check_mode: bool
     return {**reply, "identity": identity.identity()}  # Only now: joining and resetting change it.
 
 
-def serve(*files: ModuleType) -> None:
-    """Be the module that offers the operations which those files declare."""
-    names = {file.__name__ for file in files}
-    operations = {address(each)[1]: each for each in gate.declared() if each.__module__ in names}
-    operations["ping"] = ping
+def find(family: str, name: str) -> Callable[..., object]:
+    """Only its own file is loaded, since a node compiles anew whatever a call imports."""
+    if name == "ping":
+        return ping
+    file, _, function = name.partition(".")
+    operation: Callable[..., object] = getattr(importlib.import_module(f"{__package__}.{family}.{file}"), function)
+    gate.access(operation)
+    return operation
+
+
+def serve(family: str) -> None:
+    """Be the module that offers that package's operations."""
+    gc.freeze()  # Or a fifth of a short call goes on looking for garbage among what Ansible has imported.
     spec = {
-        "operation": {"type": "str", "required": True, "choices": sorted(operations)},
+        "operation": {"type": "str", "required": True},
         "arguments": {"type": "dict", "default": {}},
         "surveyed": {"type": "dict"},
         "timeout_factor": {"type": "float", "default": 1},
@@ -76,5 +85,5 @@ def serve(*files: ModuleType) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # If the controller goes away, finish and clean up.
     os.umask(0o022)
     os.environ["PATH"] = os.environ.get("PATH", "") + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-    reply = perform(operations[module.params["operation"]], module.params, module.check_mode)
+    reply = perform(find(family, module.params["operation"]), module.params, module.check_mode)
     (module.fail_json if reply.pop("failed", False) else module.exit_json)(**reply)

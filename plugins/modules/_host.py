@@ -10,25 +10,12 @@ author: The Stowage maintainers
 extends_documentation_fragment: stowage.kubeadm._operation
 """
 
-from ..module_utils._host import (
-    addons,
-    api_server,
-    facts,
-    images,
-    kubeadm,
-    load_balancers,
-    logs,
-    membership,
-    payload,
-    reach,
-    readiness,
-    setup,
-    tunnel,
-)
+from typing import TYPE_CHECKING
+
 from ..module_utils._operations import serve
 
-if __name__ == "__main__":
-    serve(
+if TYPE_CHECKING:  # Ansible packs what a module names. A call loads only the file that it needs.
+    from ..module_utils._host import (  # noqa: F401
         addons,
         api_server,
         facts,
@@ -43,3 +30,6 @@ if __name__ == "__main__":
         setup,
         tunnel,
     )
+
+if __name__ == "__main__":
+    serve("_host")

@@ -10,8 +10,12 @@ author: The Stowage maintainers
 extends_documentation_fragment: stowage.kubeadm._operation
 """
 
-from ..module_utils._maintenance import addons, consolidation, nodes, regenerate, removal, reset, upgrade
+from typing import TYPE_CHECKING
+
 from ..module_utils._operations import serve
 
+if TYPE_CHECKING:  # Ansible packs what a module names. A call loads only the file that it needs.
+    from ..module_utils._maintenance import addons, consolidation, nodes, regenerate, removal, reset, upgrade  # noqa: F401
+
 if __name__ == "__main__":
-    serve(addons, consolidation, nodes, regenerate, removal, reset, upgrade)
+    serve("_maintenance")

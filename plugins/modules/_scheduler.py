@@ -10,8 +10,12 @@ author: The Stowage maintainers
 extends_documentation_fragment: stowage.kubeadm._operation
 """
 
+from typing import TYPE_CHECKING
+
 from ..module_utils._operations import serve
-from ..module_utils._scheduler import removal, rollout, routing, survey, transaction
+
+if TYPE_CHECKING:  # Ansible packs what a module names. A call loads only the file that it needs.
+    from ..module_utils._scheduler import removal, rollout, routing, survey, transaction  # noqa: F401
 
 if __name__ == "__main__":
-    serve(removal, rollout, routing, survey, transaction)
+    serve("_scheduler")

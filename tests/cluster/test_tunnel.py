@@ -143,6 +143,20 @@ def it_comes_back(far, first, second):
     )
 
 
+def a_wrong_new_address_is_found_out_and_not_kept(far, worker):
+    wrong = far.inventory(cluster, [worker], node_tunnel_address=str(far.subnet[9]))
+    assert "node_tunnel_address" in runner.refused("site", wrong).error
+    assert tunnels()[worker]["endpoint"] == f"{far.public}:{far.port_of(worker)}"
+    eventually(lambda: connects(CP, node_address(worker), 10250), 30)
+
+
+def a_firewall_that_we_cannot_open_is_named(inventory, worker):
+    rules = 'table ip own { chain in { type filter hook input priority 0; iifname "stowage-wg" ct state new drop; }; }'
+    inside(worker, "nft", rules)
+    assert "firewall drops what comes in" in runner.refused("site", inventory).error
+    inside(worker, "nft", "delete table ip own")
+
+
 def a_lost_gateway_is_named_and_made_again(inventory, workers):
     sh("docker", "stop", GATEWAY)
     assert "every tunnel is down" in cluster.play("status").summary
@@ -175,6 +189,8 @@ def test_two_machines_through_restarts_to_the_end(far, tmp_path):
         assert eventually(lambda: fetch(cluster.url("net")))
     it_admits_only_the_clusters_ranges(far, first)
     it_comes_back(far, first, second)
+    a_wrong_new_address_is_found_out_and_not_kept(far, first)
+    a_firewall_that_we_cannot_open_is_named(inventory, first)
     a_lost_gateway_is_named_and_made_again(inventory, [first, second])
     with a_pod_on_each(4) as pods:
         everything_passes(pods)

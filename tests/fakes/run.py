@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import functools
-import importlib
 import inspect
 import json
 import os
@@ -17,7 +16,7 @@ from unittest import mock
 
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base import gate
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.module_utils._operations import address
+from ansible_collections.stowage.kubeadm.plugins.module_utils._operations import find
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.context import Context, Play, Task
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._run.variables import Variables
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._text import yaml_edit
@@ -43,8 +42,7 @@ class Call(NamedTuple):
 
 @functools.cache
 def declared(module, name):
-    importlib.import_module(f"ansible_collections.stowage.kubeadm.plugins.modules.{module}")
-    (operation,) = (each for each in gate.declared() if each.__name__ in name and address(each) == (module, name))
+    operation = find(module, name)
     return inspect.signature(operation), gate.access(operation)
 
 

@@ -15,6 +15,6 @@ _CONTAINERS = [members.Member(f"cp{n}", "stowage", ("control-plane",), f"192.0.2
 
 Engine.find = lambda: Engine("/bin/false", "unix:///nonexistent", {}, True)
 Engine.link_target = lambda *_: f"/opt/stowage/{BRACES}/bin/kubelet"
-members.containers = lambda *_: _CONTAINERS
+members.containers = lambda engine, cluster=None, role=None: [] if role else _CONTAINERS
 Upstream.payload = lambda self, *_: dict.fromkeys(self.names(True), Path(__file__))
 steps.Rehearsal, placement.lab_version = FakeRehearsal, lambda version: version

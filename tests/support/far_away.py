@@ -56,7 +56,7 @@ class FarAway:
         return own
 
     def add(self, number, image=None):
-        (name,) = self.machines.start(image or images.with_containerd(), number)
+        (name,) = self.machines.start(image or images.with_wireguard(), number)
         return name
 
     def shut_in(self, name):

@@ -3,7 +3,7 @@
 import contextlib
 import shlex
 
-from . import guest_disk
+from . import guest_disk, images
 from .hosts import LABEL, address, hosts
 from .kube import eventually, sh
 
@@ -16,18 +16,20 @@ _RUN = """
 exec qemu-system-x86_64 -accel tcg,thread=multi -cpu Nehalem -smp 2 -m 6G -nodefaults -display none -serial stdio \\
     -kernel /disk/kernel -initrd /disk/initrd -append 'root=/dev/vda console=ttyS0 net.ifnames=0 mitigations=off' \\
     -drive file=/mnt/disk,if=virtio,cache=unsafe -device virtio-rng-pci \\
-    -nic user,model=virtio-net-pci,restrict=on,ipv6=off,hostfwd=tcp::22-:22,hostfwd=tcp::6443-:6443
+    -nic user,model=virtio-net-pci,ipv6=off,hostfwd=tcp::22-:22,"$1"
 """
 
 
 class Guest:
-    def __init__(self, machines, disk):
-        self.machines, self.name = machines, f"{machines.name}-1"
+    def __init__(self, machines, disk, udp_port=None):
+        """With UDP_PORT, QEMU cannot restrict it, since that drops UDP's answers. Its container has no way out then."""
+        self.machines, self.name, self._is_open = machines, f"{machines.name}-1", bool(udp_port)
+        ports = f"hostfwd=udp::{udp_port}-:{udp_port}" if udp_port else "restrict=on,hostfwd=tcp::6443-:6443"
         machines.folder.mkdir(parents=True, exist_ok=True)
         sh("install", "--mode=600", disk / "key", machines.folder / "key")
         options = [f"--name={self.name}", f"--label={LABEL}={machines.name}", f"--network={machines.network}"]
-        options += [f"--ip={machines.subnet[2]}", f"--volume={disk}:/disk:ro", "--volume=/mnt"]
-        sh("docker", "create", *options, guest_disk.emulator(), "sh", "-ec", _RUN)
+        options += [f"--ip={machines.subnet[-99]}", "--dns=127.0.0.1", f"--volume={disk}:/disk:ro", "--volume=/mnt"]
+        sh("docker", "create", *options, guest_disk.emulator(), "sh", "-ec", _RUN, "sh", ports)
 
     def __call__(self, *argv, stdin="", check=True):
         """Run a command as `ops`, who has sudo."""
@@ -44,6 +46,9 @@ class Guest:
 
     def power_on(self):
         sh("docker", "start", self.name)
+        if self._is_open:  # Long before the guest has a network.
+            beside = ("--rm", f"--network=container:{self.name}", "--cap-add=NET_ADMIN", images.base())
+            sh("docker", "run", *beside, "ip", "route", "delete", "default")
         eventually(self.boot_id, 600, 2)
 
     def cut_power(self):

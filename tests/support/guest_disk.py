@@ -77,12 +77,12 @@ def disk(with_docker):
     system = _image(_SYSTEM)
     script = f"{_SET_UP}{_WITH_DOCKER if with_docker else ''}chown -R ops: /home/ops"
     supplies = (images.base(), DEFAULT_VERSION, (runner.ROOT / "requirements.txt").read_text()) if with_docker else ()
+    packages = packages_for(system, [*NODE_PACKAGES, *_DESKTOP, "wireguard-tools"])
 
     def make(into):
         sh("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", into / "key")
         if with_docker:
             _supply_desktop(into)
-        packages = packages_for(system, [*NODE_PACKAGES, *_DESKTOP])
         mounts = [
             f"--volume={into}:/disk:ro",
             f"--volume={packages}:/packages:ro",
@@ -98,5 +98,5 @@ def disk(with_docker):
         finally:
             sh("docker", "rm", "--force", container)
 
-    name = hashlib.sha256(repr((system, script, _MAKE_DISK, supplies)).encode()).hexdigest()[:12]
+    name = hashlib.sha256(repr((system, packages.name, script, _MAKE_DISK, supplies)).encode()).hexdigest()[:12]
     return cached(f"tests/guest-{name}", make)

@@ -68,6 +68,10 @@ def with_containerd():
     return _with_sshd(base())
 
 
+def with_wireguard():
+    return _with_sshd(images.gateway_image(engine(), base(), print))
+
+
 def bare(suite="trixie"):
     """Little more than sshd, sudo and Python."""
     source = images.bootstrap(engine(), BARE_PACKAGES, print, suite)

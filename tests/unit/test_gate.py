@@ -1,7 +1,7 @@
 """The gate that check mode shuts, and the proof of which node an operation runs on."""
 
+import ast
 import importlib
-import runpy
 from pathlib import Path
 
 import pytest
@@ -36,7 +36,7 @@ READERS = {
     *("lacks_images", "leader_log", "mark_changes", "members", "overview", "reach", "regenerate", "rehearse"),
     *("removal_facts", "services", "setup_changes", "survey", "upgrade_facts", "validate_config", "wait_for_node"),
     *("snapshot", "wait_for_return", "without_requests", "cordoned", "addon_facts", "try_replacing", "print_addon"),
-    *("check_ready", "gather", "await_pods", "await_addresses"),
+    *("check_ready", "gather", "await_pods", "await_addresses", "own_networks", "wait_for_tunnel"),
 }
 
 
@@ -46,14 +46,15 @@ def on_cp1(monkeypatch):
 
 
 @pytest.fixture
-def operations(monkeypatch):
-    """Those that the modules offer."""
-    files = []
-    monkeypatch.setattr(_operations, "serve", lambda *offered: files.extend(file.__name__ for file in offered))
-    for path in (ROOT / "plugins/modules").glob("_*.py"):
-        before = len(files)
-        runpy.run_module(f"{PLUGINS}.modules.{path.stem}", run_name="__main__")
-        assert {name.split(".")[-2] for name in files[before:]} == {path.stem}
+def operations():
+    """Those that Ansible packs with the modules."""
+    files = [
+        importlib.import_module(f"{PLUGINS}.{node.module}.{each.name}").__name__
+        for path in (ROOT / "plugins/modules").glob("_*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.ImportFrom) and node.module == f"module_utils.{path.stem}"
+        for each in node.names
+    ]
     return [each for each in _gate.declared() if each.__module__ in files]
 
 
@@ -68,6 +69,7 @@ def test_every_operation_is_offered_by_the_module_of_its_family(operations):
         importlib.import_module(f"{PLUGINS}.module_utils.{path.parent.name}.{path.stem}")
     declared = {each for each in _gate.declared() if each.__module__.startswith(f"{PLUGINS}.module_utils.")}
     assert declared - set(operations) == {_operations.ping}
+    assert [_operations.find(*_operations.address(each)) for each in operations] == operations
 
 
 def test_check_mode_refuses_every_operation_but_those_that_read(operations):

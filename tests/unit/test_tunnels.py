@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
-from ansible_collections.stowage.kubeadm.plugins.module_utils._host.tunnel import routed_ranges
+from ansible_collections.stowage.kubeadm.plugins.module_utils._host.tunnel import callers, routed_ranges
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site import preflight, tunnel_steps, tunnels
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.node_options import Tunnel
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.status import tunnels as status
@@ -58,6 +58,32 @@ def test_addresses_are_kept_and_never_given_twice():
     peers = {"begun": peer("172.20.0.122"), "unlisted": peer("172.20.0.125")}
     found = [each.address for each in tunnels.with_addresses(hosts, OWN, peers, {"172.20.0.123"})]
     assert found == ["172.20.0.121", "172.20.0.124", "172.20.0.122", hosts[3].address]
+
+
+def test_a_machine_that_comes_back_does_not_take_its_successors_address():
+    with pytest.raises(StowageError, match=r"172\.20\.0\.125, has gone to b"):
+        tunnels.with_addresses([far("a", **member("a", "172.20.0.125"))], OWN, {"b": peer("172.20.0.125")}, ())
+
+
+def test_the_ssh_client_counts_among_what_a_machine_needs():
+    rows = [
+        "sl local_address rem_address st tx_queue",
+        "0: 00000000:0016 00000000:0000 0A 0",
+        "1: 0500000A:0016 040312AC:D431 01 0",
+        "2: 0500000A:C000 010200C0:01BB 01 0",
+        "3: 0000000000000000FFFF00000500000A:0016 0000000000000000FFFF0000050312AC:D431 01 0",
+        "4: B80D0120000000000000000001000000:0016 B80D0120000000000000000002000000:D431 01 0",
+    ]
+    assert callers("\n".join(rows)) == {"172.18.3.4", "172.18.3.5"}
+
+
+def test_outside_workers_all_have_a_tunnel_or_none_has():
+    local, direct = {"cp": {"addresses": ["172.20.0.3", "cp"]}}, {"d": {"addresses": ["192.0.2.7", "d"]}}
+    assert not list(tunnels.mixtures([far("a")], OWN, ["b"], local))
+    assert not list(tunnels.mixtures([host("d")], OWN, [], direct))
+    for hosts, peers, nodes in (([far("a"), host("d")], [], {}), ([far("a")], [], direct), ([host("d")], ["a"], {})):
+        (problem,) = tunnels.mixtures(hosts, OWN, peers, nodes)
+        assert "pods of d could not reach those of a" in problem
 
 
 def test_tunnels_stay_clear_of_nodes_and_load_balancers_and_run_out_with_an_error():

@@ -107,12 +107,13 @@ def _add_device() -> None:
     log.info("Using %s", program)
 
 
-def _configure(config: TunnelConfig) -> None:
-    public_key()
+def _configure(config: TunnelConfig, before: TunnelConfig | None) -> None:
+    """A peer that has changed starts anew, so that nothing passes until its new settings work."""
     wanted = {peer["public_key"]: peer for peer in config["peers"].values()}
+    for key in handshakes():
+        if key not in wanted or (before and wanted[key] not in before["peers"].values()):
+            run(["wg", "set", DEVICE, "peer", key, "remove"])
     words = ["listen-port", str(config["port"])] if config["port"] else []
-    for key in handshakes().keys() - wanted.keys():
-        words += ["peer", key, "remove"]
     for key, peer in wanted.items():
         words += ["peer", key, "allowed-ips", peer["behind"]]
         words += ["endpoint", peer["endpoint"]] if peer["endpoint"] else []
@@ -186,7 +187,7 @@ class End:
             self._config = None
             _add_device()
         if config != self._config:
-            _configure(config)
+            _configure(config, self._config)
             self._routed_at = self._nudged_at = float("-inf")
         if now - self._routed_at > _REFRESH_SECONDS:  # A firewall that is reloaded drops our rules.
             _route(config)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import json
 import signal
 from collections.abc import Callable, Iterator, Mapping
@@ -29,6 +30,8 @@ from .variables import Variables, known_names, plain
 # A frozen machine keeps its connections open. ssh takes the first value of an option, so the user's own wins.
 _KEEP_ALIVE = "-o ServerAliveInterval=10 -o ServerAliveCountMax={:.0f}"
 
+known_names()  # Ansible imports this before it forks, so the argument specs are read once and not in every task.
+
 
 def private_folder() -> Path:
     return Path(constants.DEFAULT_LOCAL_TMP)
@@ -40,6 +43,7 @@ class JobAction(ActionBase):  # type: ignore[misc]
     job: Job[Any]
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> object:
+        gc.freeze()  # This is a fork for one task. A collection would copy every page that it shares with Ansible.
         result = super().run(tmp, task_vars)
         run = _AnsibleContext(self, task_vars or {})
         with run.heartbeat.beating():

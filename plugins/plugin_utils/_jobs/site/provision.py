@@ -35,7 +35,7 @@ class Provision:
         self.ranges = [IPv4Network(self.settings.kube_pods_subnet), IPv4Network(self.settings.kube_service_addresses)]
         self.subnet = self._subnet(variables["container_subnet"])
         self.theirs = [IPv4Network(each) for networks in tunnelled.values() for each in networks]
-        ranges = ranges_of(self.settings, self.subnet) if not self.network else {}  # Later, the role `cluster` checks.
+        ranges = ranges_of(self.settings, self.network.subnet if self.network else self.subnet)
         if problems := [each for host, networks in tunnelled.items() for each in clashes(host, networks, ranges)]:
             raise StowageError("\n".join(problems))
         self.found = {member.name: member for member in members.containers(self.engine, target.name)}

@@ -19,7 +19,7 @@ from ..._run.context import Context
 from . import node_files, tunnels
 from .node_options import Tunnel
 from .node_setup import tunnel_config
-from .preflight import Host
+from .preflight import KUBELET_PORT, Host
 from .state import Build
 
 _SECONDS = 60
@@ -50,30 +50,31 @@ def read_tunnel(run: Context, host: str) -> Tunnel | None:
 
 def plan(run: Context, state: Build, hosts: Sequence[Host], lead: Host, settings: Settings) -> list[Host]:
     """Refuse what cannot work, and return the hosts with their tunnels' addresses."""
-    target = run.target
-    if not any(host.options.tunnel or "tunnel_port" in host.record for host in hosts):
+    target, problems = run.target, list[str]()
+    if all(host.node.container for host in hosts):
         return list(hosts)
     own = network.find(target.engine, target.name) if target.engine else None
-    problems = list(tunnels.misuses(hosts, own))
-    ranges = tunnels.ranges_of(settings, own.subnet) if own else {}
-    for name in (host.node.name for host in hosts if host.options.tunnel and not host.facts["joined"]):
-        problems += tunnels.clashes(name, state.networks[name], ranges)
-    if problems or not own:
+    found = state.gateway = gateway.find(target.engine, target.name)
+    peers, nodes = found.peers if found else {}, lead.facts["cluster"]["nodes"] if "cluster" in lead.facts else {}
+    if own:
+        problems += tunnels.mixtures(hosts, own, peers, nodes)
+        for name in (host.node.name for host in hosts if host.options.tunnel):
+            problems += tunnels.clashes(name, state.networks[name], tunnels.ranges_of(settings, own.subnet))
+    if problems := list(tunnels.misuses(hosts, own)) or problems:
         raise StowageError("\n".join(problems))
-    engine, found = target.docker, gateway.find(target.docker, target.name)
+    if not (own and any(host.options.tunnel for host in hosts)):
+        return list(hosts)
     if not found:
-        host_checks.check_gateway(engine, target.name, own)
-    nodes = lead.facts["cluster"]["nodes"].values() if "cluster" in lead.facts else ()
-    used = {*network.guests(engine, own), *(address for node in nodes for address in node["addresses"])}
-    state.gateway = found
-    return tunnels.with_addresses(hosts, own, found.peers if found else {}, used)
+        host_checks.check_gateway(target.docker, target.name, own)
+    used = {*network.guests(target.docker, own), *(each for node in nodes.values() for each in node["addresses"])}
+    return tunnels.with_addresses(hosts, own, peers, used)
 
 
 def fetch_image(run: Context, state: Build, hosts: Sequence[Host]) -> None:
-    """The nodes' own may be from a release whose base image had no WireGuard."""
     if any(host.options.tunnel for host in hosts) and not (state.gateway or run.check_mode):
         wanted, may_bootstrap = run.vars["container_base_image"], run.vars.given("container_base_image") is None
-        state.gateway_image = images.base_image(run.target.docker, wanted, may_bootstrap, run.say)
+        base = images.base_image(run.target.docker, wanted, may_bootstrap, run.say)
+        state.gateway_image = images.gateway_image(run.target.docker, base, run.say)
 
 
 def try_port(run: Context, state: Build) -> None:
@@ -119,6 +120,12 @@ class Opened:
     changed: bool = False
 
 
+def _admit(run: Context, state: Build, node: str, peer: Peer) -> tuple[str, bool]:
+    program = {path: text.encode() for path, text in node_files.tunnel_program().items()}
+    with state.turn("gateway"):
+        return gateway.admit(run.target.docker, _network(run), state.gateway_image, program, node, peer)
+
+
 def exchange_keys(run: Context, state: Build) -> Opened:
     """Only public keys travel. This host's set-up is whole once it has the gateway's."""
     mine = state.nodes[run.host]
@@ -129,13 +136,35 @@ def exchange_keys(run: Context, state: Build) -> Opened:
         run.say(f"{run.host}: setting up the tunnel to {wanted.endpoint}")
     own, end = _network(run), run.on_node(tunnel.make_key, 3600)(mine.setup)
     peer = Peer(public_key=end["public_key"], behind=f"{host.address}/32", endpoint=wanted.endpoint)
-    program = {path: text.encode() for path, text in node_files.tunnel_program().items()}
-    with state.turn("gateway"):
-        key, changed = gateway.admit(run.target.docker, own, state.gateway_image, program, host.name, peer)
+    key, changed = _admit(run, state, host.name, peer)
     return Opened(_with_gateway(mine.setup, host, own, key), changed or end["changed"])
 
 
+def _prove(run: Context, state: Build, host: Host, endpoint: str, has_moved: bool) -> None:
+    engine, cluster = run.target.docker, run.target.name
+    server = reach.Port(address=state.nodes[state.plan.lead].host.address, port=API_PORT, protocol="tcp")
+    run.on_node(tunnel.wait_for_tunnel, 3 * _SECONDS)(server, endpoint, _SECONDS)
+    # WireGuard follows a peer that calls from its old address, which would hide a wrong one until the next restart.
+    if has_moved and not gateway.is_talking_to(engine, cluster, host.name, endpoint):
+        raise StowageError(f"{run.host} does not answer at {endpoint}/udp. Correct node_tunnel_address.")
+    if not gateway.reaches(engine, cluster, host.address, KUBELET_PORT):
+        raise StowageError(
+            f"{run.host}: the tunnel is up, but the machine's firewall drops what comes in through it. Have it accept "
+            "everything on the interfaces stowage-wg and stowage0."
+        )
+
+
 def prove(run: Context, state: Build) -> None:
-    if wanted := state.nodes[run.host].host.options.tunnel:
-        server = reach.Port(address=state.nodes[state.plan.lead].host.address, port=API_PORT, protocol="tcp")
-        run.on_node(tunnel.wait_for_tunnel, 3 * _SECONDS)(server, wanted.endpoint, _SECONDS)
+    """If a new endpoint does not work, the gateway goes back to the one that it had."""
+    host, found = state.nodes[run.host].host, state.gateway
+    if not (wanted := host.options.tunnel):
+        return
+    before = found.peers.get(host.name) if found and host.is_member else None
+    moved = before if before and (before["endpoint"] or "").partition(":")[0] != wanted.address else None
+    try:
+        _prove(run, state, host, wanted.endpoint, bool(moved))
+    except StowageError:
+        if moved:
+            port = f"{(moved['endpoint'] or '').partition(':')[0]}:{wanted.port}"  # The machine listens on the new one.
+            _admit(run, state, host.name, {**moved, "endpoint": port})
+        raise

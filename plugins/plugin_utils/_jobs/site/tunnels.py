@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 
 from ....module_utils._agent.tunnel import Peer
 from ....module_utils._base.errors import StowageError
+from ....module_utils._kube.drain import NodeSummary
 from ..._cluster.settings import Settings
 from ..._providers.docker.network import Network
 from .preflight import Host
@@ -53,12 +54,31 @@ def misuses(hosts: Sequence[Host], own: Network | None) -> Iterator[str]:
             )
 
 
+def mixtures(
+    hosts: Sequence[Host], own: Network, peers: Collection[str], nodes: Mapping[str, NodeSummary]
+) -> Iterator[str]:
+    """PEERS and NODES are those that the gateway and the cluster have. The inventory need not list them."""
+    behind = {*peers, *(host.name for host in hosts if host.options.tunnel)}
+    direct = {host.name for host in hosts if not (host.node.container or host.options.tunnel)}
+    for name, node in nodes.items():
+        addresses = [IPv4Address(each) for each in node["addresses"] if each.replace(".", "").isdecimal()]
+        direct |= {name} if addresses and not any(each in own.subnet for each in addresses) else set()
+    if behind and direct - behind:
+        yield (
+            f"The pods of {', '.join(sorted(direct - behind))} could not reach those of {', '.join(sorted(behind))}, "
+            "since a tunnel leads only to the cluster's Docker network. Set node_tunnel on all outside workers or none."
+        )
+
+
 def with_addresses(hosts: Sequence[Host], own: Network, peers: Mapping[str, Peer], used: Collection[str]) -> list[Host]:
     """Each keeps the one that it has. USED are the addresses of the cluster's nodes and containers."""
     holders = {peer["behind"].removesuffix("/32"): name for name, peer in peers.items()}
-    for host in hosts:
-        if host.options.tunnel and host.has_begun:
-            holders[host.record["address"]] = host.name
+    for host in (host for host in hosts if host.options.tunnel and host.has_begun):
+        if (holder := holders.setdefault(host.record["address"], host.name)) != host.name:
+            raise StowageError(
+                f"{host.node.name}: its address, {host.record['address']}, has gone to {holder} since it left the "
+                f"cluster. Clean it with remove_node.yml -e stowage_node={host.node.name}, and run site.yml again."
+            )
     free = (each for each in own.tunnel_addresses if each not in holders and each not in used)
     held = {name: address for address, name in holders.items()}
 

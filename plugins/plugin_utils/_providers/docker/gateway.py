@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ....module_utils._agent.tunnel import CONFIG, REPORT, Peer, TunnelConfig, TunnelReport
-from ....module_utils._base.deadlines import spoken
+from ....module_utils._agent.tunnel import CONFIG, DEVICE, REPORT, Peer, TunnelConfig, TunnelReport
+from ....module_utils._base.deadlines import spoken, stretched
 from ....module_utils._base.errors import StowageError
 from ....module_utils._base.files import FORMAT_VERSION, check_format
 from ....module_utils._base.system import poll, tail
@@ -18,6 +18,11 @@ from .engine import Engine
 from .network import Network
 
 _SECONDS = 30
+_KNOCK = """import socket, sys
+link = socket.socket()
+link.settimeout(float(sys.argv[3]))
+print(link.connect_ex((sys.argv[1], int(sys.argv[2]))))
+"""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,6 +97,9 @@ def admit(
     """
     cluster = own.settings["cluster"]
     name, found = gateway_name(cluster), find(engine, cluster)
+    for other in (each for each, its in found.peers.items() if its["behind"] == peer["behind"]) if found else ():
+        if other != node:
+            raise StowageError(f"Another run has given the address of {node} to {other} meanwhile.")
     if not found:
         containers.create_gateway(engine, name, image, own, {"role": members.GATEWAY})
     peers = {**(found.peers if found else {}), node: peer}
@@ -109,6 +117,24 @@ def admit(
     if stale or not is_running:
         containers.start(engine, name, False)
     return _wait_for(engine, name, peers), is_reconfigured or bool(stale) or not is_running
+
+
+def is_talking_to(engine: Engine, cluster: str, node: str, endpoint: str) -> bool:
+    """Whether NODE's packets come from there. It must have sent one since it was given that endpoint."""
+    listed = _output(engine, cluster, "wg", "show", DEVICE, "endpoints").splitlines()
+    found = find(engine, cluster)
+    return found is not None and [found.peers[node]["public_key"], endpoint] in map(str.split, listed)
+
+
+def reaches(engine: Engine, cluster: str, address: str, port: int) -> bool:
+    """Being refused is fine: nothing need listen yet."""
+    said = _output(engine, cluster, "python3", "-c", _KNOCK, address, str(port), str(stretched(10)))
+    return said.strip() in ("0", "111")  # Linux's ECONNREFUSED.
+
+
+def _output(engine: Engine, cluster: str, *command: str) -> str:
+    with engine.errors(f"run {command[0]} in {gateway_name(cluster)}"):
+        return str(engine.api.exec_start(engine.api.exec_create(gateway_name(cluster), command)["Id"]).decode())
 
 
 def dismiss(engine: Engine, found: Gateway, node: str) -> None:

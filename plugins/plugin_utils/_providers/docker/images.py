@@ -29,6 +29,13 @@ _MAY_MOUNT = {
 }
 _SUITE = "trixie"
 _PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_ADD_WIREGUARD = """
+dpkg --status wireguard-go wireguard-tools >/dev/null 2>&1 && exit
+apt-get -o Acquire::Retries=3 update
+DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends wireguard-go wireguard-tools
+apt-get clean
+rm -rf /var/lib/apt/lists/*
+"""
 Say = Callable[[str], None]
 
 
@@ -92,6 +99,18 @@ def base_image(engine: Engine, wanted: str, may_bootstrap: bool, say: Say) -> st
             engine.write_files(container, {f"/opt/recipe/{file}": (text, 0o644) for file, text in files.items()})
             run_to_end(engine, container, f"make a node's base system from {source or wanted}")
             _commit(engine, container, name)
+    return name
+
+
+def gateway_image(engine: Engine, base: str, say: Say) -> str:
+    """The base with WireGuard. Only a cluster that has a tunnel needs those packages."""
+    name = f"stowage-tunnel:{_short_hash(base.encode(), _ADD_WIREGUARD.encode())}"
+    with locked(name), engine.errors(f"build the image {name}"):
+        if not image_id(engine, name):
+            say("Building the image of the tunnels' container, once.")
+            with scratch_container(engine, base, ["sh", "-ec", _ADD_WIREGUARD], "host") as container:
+                run_to_end(engine, container, "install wireguard-tools and wireguard-go")
+                _commit(engine, container, name)
     return name
 
 

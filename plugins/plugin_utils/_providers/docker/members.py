@@ -69,9 +69,9 @@ def _member(found: Mapping[str, Any]) -> Member:
 
 def containers(engine: Engine, cluster: str | None = None, role: str | None = None) -> list[Member]:
     """Every container of one cluster or of all, in the order that people count them."""
-    wanted = [f"{CLUSTER}={cluster}" if cluster else CLUSTER, *([f"{ROLE}={role}"] if role else [])]
+    own = f"{CLUSTER}={cluster}" if cluster else CLUSTER
     with engine.errors("list containers"):
-        listed = engine.api.containers(all=True, filters={"label": wanted})
+        listed = engine.api.containers(all=True, filters={"label": [own, f"{ROLE}={role}"] if role else own})
         found = [_member(engine.api.inspect_container(item["Id"])) for item in listed]
     return sorted(found, key=lambda member: re.sub(r"\d+", lambda digits: digits[0].zfill(8), member.name))
 
