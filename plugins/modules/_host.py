@@ -29,6 +29,7 @@ if TYPE_CHECKING:  # Ansible packs what a module names. A call loads only the fi
         readiness,
         setup,
         tunnel,
+        upkeep,
     )
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ _INVITATION = "Stowage joins nodes with this"
 COREDNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
 HASTY_PROBE = {"periodSeconds": 1, "failureThreshold": 10}
 _TOKEN_SECONDS = 3600
+_WAIT = "wait-control-plane"
 _TIMED_OUT = re.compile(r"deadline exceeded|timed out|not healthy after|did not change after")
 
 
@@ -155,14 +156,24 @@ def withdraw_invitations(api: Api) -> None:
 
 
 @writes
-def join(config: str, discovery: Discovery, files: dict[str, str]) -> None:
+def join(config: str, discovery: Discovery, files: dict[str, str], waits_later: bool) -> None:
+    """With WAITS_LATER it ends once etcd has its member, so that the next node can begin."""
     with exclusive("node"):
         if membership.state() == membership.MEMBER:
             return
-        phases = _begin(files)
+        phases = _begin(files) + ([_WAIT] if waits_later else [])
         if os.path.exists(KUBELET_CONF):  # The node has registered, and that phase refuses a name that is taken.
             phases.append("kubelet-start")
             run(["systemctl", "restart", "kubelet"])
         write(discovery["path"], discovery["content"].encode(), 0o600)
         kubeadm(["join", *([f"--skip-phases={','.join(phases)}"] if phases else [])], config)
-        membership.update({"state": membership.MEMBER})
+        if not waits_later:
+            membership.update({"state": membership.MEMBER})
+
+
+@writes
+def await_control_plane(config: str) -> None:
+    with exclusive("node"):
+        if membership.state() != membership.MEMBER:
+            kubeadm(["join", "phase", _WAIT], config)
+            membership.update({"state": membership.MEMBER})

@@ -8,6 +8,7 @@ import secrets
 import socket
 import time
 from ipaddress import IPv4Network
+from typing import TypedDict
 
 from .._base.deadlines import stretched
 from .._base.errors import StowageError
@@ -21,6 +22,14 @@ from .._scheduler import process as scheduler
 from . import membership
 from .addons import Marks, node_patch
 from .kubeadm import withdraw_invitations
+
+
+class Check(TypedDict):
+    """The arguments of `wait_for_node`."""
+
+    name: str
+    peers: list[str]
+    dns: dict[str, str] | None
 
 
 def _dns_answers(server: str, name: str) -> bool:

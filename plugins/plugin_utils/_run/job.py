@@ -26,6 +26,7 @@ class Result(TypedDict, total=False):
     hosts: list[str]
     batches: list[list[str]]
     operator: str
+    is_whole: bool
     containers: Sequence[object]
     ansible_stats: dict[str, object]
 

@@ -17,56 +17,21 @@
       stowage.kubeadm._cluster:
         step: make_plan
       run_once: true
+      register: __cluster_plan
 
-    - name: Try the ports
-      block:
-        - name: Listen on the pod network's port
-          stowage.kubeadm._cluster:
-            step: listen
+    # Ansible forks for each host of each task, even of one that it skips, so a cluster that is whole takes fewer.
+    - name: Build the cluster or keep it in step
+      ansible.builtin.include_tasks: "{{ 'keep.yml' if __cluster_plan.is_whole | default(false) else 'build.yml' }}"
 
-        - name: Check that the hosts reach each other
-          stowage.kubeadm._cluster:
-            step: try_ports
-      always:
-        - name: Stop listening
-          stowage.kubeadm._cluster:
-            step: stop_listening
-
-    - name: Compare the nodes with the inventory
+    - name: Label the nodes and wait until they work
       stowage.kubeadm._cluster:
-        step: compare
+        step: verify
 
-    - name: Say what would change
+    - name: Save the kubeconfig
       stowage.kubeadm._cluster:
-        step: preview
+        step: conclude
       run_once: true
-
-    - name: Change the hosts
-      block:
-        - name: Take the lock if nodes are to join or API servers to restart
-          stowage.kubeadm._cluster:
-            step: take_lock
-
-        - name: Prepare the hosts and start the control plane
-          stowage.kubeadm._cluster:
-            step: prepare
-
-        - name: Join the new nodes
-          stowage.kubeadm._cluster:
-            step: join
-
-        - name: Turn admission policies on if routes need them
-          stowage.kubeadm._cluster:
-            step: enable_routes
-
-        - name: Label the nodes and wait until they work
-          stowage.kubeadm._cluster:
-            step: verify
-
-        - name: Save the kubeconfig
-          stowage.kubeadm._cluster:
-            step: conclude
-      always:
-        - name: Release the lock
-          stowage.kubeadm._cluster:
-            step: release_lock
+  always:
+    - name: Stop listening and release the lock
+      stowage.kubeadm._cluster:
+        step: clean_up

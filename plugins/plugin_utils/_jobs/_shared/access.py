@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import ipaddress
 import shlex
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ....module_utils._base.errors import StowageError
@@ -20,9 +21,17 @@ from ..._version import Version
 from .delivery import source_of
 
 
-def _server(run: Context, settings: Settings, address: str) -> dict[str, str]:
-    """How the controller reaches the API server. ADDRESS is that of this task's host, a control-plane node."""
-    target = run.target
+class Door(NamedTuple):
+    """A control-plane node, with the credentials of its admin.conf."""
+
+    host: str
+    address: str
+    credentials: dict[str, str]
+
+
+def _server(run: Context, settings: Settings, door: Door) -> dict[str, str]:
+    """How the controller reaches the API server."""
+    target, address = run.target, door.address
     if target.is_local:
         host, port = published_api(target.docker, target.name) or (address, API_PORT)
         remote = urlsplit(target.docker.host).hostname
@@ -36,7 +45,7 @@ def _server(run: Context, settings: Settings, address: str) -> dict[str, str]:
     if settings.loadbalancer_apiserver:
         return {"server": f"https://{settings.loadbalancer_apiserver}"}
     try:  # Behind NAT, the controller knows the node by another address than its own.
-        outside = ipaddress.IPv4Address(plain(run.play.hostvars[run.host].get("ansible_host", run.host)))
+        outside = ipaddress.IPv4Address(plain(run.play.hostvars[door.host].get("ansible_host", door.host)))
     except ValueError:
         outside = ipaddress.IPv4Address(address)
     if outside.is_loopback or str(outside) == address:
@@ -44,10 +53,10 @@ def _server(run: Context, settings: Settings, address: str) -> dict[str, str]:
     return {"server": f"https://{outside}:{API_PORT}", "tls-server-name": "kubernetes"}
 
 
-def save_credentials(run: Context, settings: Settings, version: Version, address: str, create: bool = True) -> bool:
+def save_credentials(run: Context, settings: Settings, version: Version, door: Door, create: bool = True) -> bool:
     """Without CREATE, the user's own kubeconfig is updated only if it has the cluster, and quietly."""
-    target, credentials = run.target, run.on_node(admin_credentials)()
-    where = _server(run, settings, address)
+    target, credentials = run.target, door.credentials
+    where = _server(run, settings, door)
     config = kubeconfig.document(target.name, where, credentials)
     try:
         kubectl = source_of(run, settings.kube_source).kubectl(version)
@@ -56,7 +65,10 @@ def save_credentials(run: Context, settings: Settings, version: Version, address
         run.warn(f"There is no matching kubectl for the controller. {error}")
     folder = kubeconfig.ClusterFolder(target.folder, target.name)
     changed = folder.save(config, target.docker.host if target.engine else None, kubectl)
-    context, merge = kubeconfig.context_name(target.name), run.vars["kubeconfig_merge"]
+    context, merge = (
+        kubeconfig.context_name(target.name),
+        (run.vars if door.host == run.host else run.vars_of(door.host))["kubeconfig_merge"],
+    )
     own = kubeconfig.UserKubeconfig(target.name, folder.kubeconfig)
     if not create:
         authority = fingerprint(base64.b64decode(credentials["certificate-authority-data"]))
@@ -83,4 +95,5 @@ def refresh(run: Context, facts: NodeIdentity, version: Version) -> None:
         kubeconfig.ClusterFolder(run.target.folder, run.target.name),
     )
     if record and authority and folder.kubeconfig.exists() and not folder.is_anothers([fingerprint(authority)]):
-        save_credentials(run, Settings(**record["cluster"]), version, record["address"], create=False)
+        door = Door(run.host, record["address"], run.on_node(admin_credentials)())
+        save_credentials(run, Settings(**record["cluster"]), version, door, create=False)

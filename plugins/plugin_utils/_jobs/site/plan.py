@@ -11,6 +11,7 @@ from ....module_utils._base.errors import StowageError
 from ....module_utils._base.files import encoded
 from ....module_utils._host.addons import Addons, Marks
 from ....module_utils._host.reach import Port
+from ....module_utils._host.readiness import Check
 from ....module_utils._host.setup import Setup
 from ....module_utils._kube.record import RolloutRecord
 from ..._cluster import cluster_configuration, policy_flags
@@ -22,6 +23,8 @@ from ..._version import Version
 from . import kubeadm_config, preflight
 from .node_setup import Cluster, node_setup
 from .preflight import Host
+
+_PEERS_TRIED = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,6 +81,14 @@ class Plan:
     dns: dict[str, str]
     #: kubeadm-config's text now and with the flags for routes, if a running cluster is to get them.
     for_routes: tuple[str, str] | None = None
+
+
+def check_of(plan: Plan, node: str) -> Check | None:
+    """How to see that the node works. Each tries the pod network to the next few."""
+    names = list(plan.marks)
+    at = names.index(node)
+    peers = names[at + 1 :] + names[:at] if plan.settings.kube_network_plugin == "builtin" else []
+    return Check(name=node, peers=peers[:_PEERS_TRIED], dns=plan.dns) if plan.has_network else None
 
 
 def find_lead(hosts: Sequence[Host]) -> Host:

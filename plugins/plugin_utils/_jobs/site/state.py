@@ -41,6 +41,10 @@ class Build(State):
     #: By loaded image, the host that gives it to new nodes, and the archives with the images in each.
     image_donors = Value[dict[str, str]]({})
     image_archives = Items[tuple[Path, list[str]]]()
+    #: Whether a host has changed, those that were seen to work before that, and the lead's admin credentials.
+    has_changed = Value(False)
+    working = Items[str]()
+    credentials = Value[dict[str, str]]()
     #: The hosts that have begun to give their API server the flags for routes, and those that have done so.
     begun_policies = Items[str]()
     with_policies = Items[str]()

@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 
-from ....module_utils._base.deadlines import spoken
 from ....module_utils._base.errors import StowageError
 from ....module_utils._base.files import decoded, encoded
-from ....module_utils._host import addons, api_server, kubeadm, reach, readiness, setup, tunnel
+from ....module_utils._host import addons, api_server, kubeadm, readiness, setup, tunnel, upkeep
 from ....module_utils._host.facts import HostFacts, host_facts
 from ....module_utils._scheduler.survey import files
 from ..._cluster import compatibility, policy_flags
@@ -23,11 +22,11 @@ from ..._text.certificates import fingerprint
 from ..._text.names import count
 from .._shared import access, delivery
 from .._shared.locking import KUBEADM_LOCK as LOCK
-from . import kubeadm_config, loaded_images, tunnel_steps
+from . import kubeadm_config, loaded_images, ports, tunnel_steps
 from .distributions import PROGRAMS
 from .node_options import read_options
 from .options import AT_CREATION, check_credentials, read_cluster_options
-from .plan import Plan, check_hosts, find_lead, plan_cluster, running_version
+from .plan import Plan, check_hosts, check_of, find_lead, plan_cluster, running_version
 from .preflight import Host
 from .requirements import host_problems
 from .state import Build
@@ -35,7 +34,6 @@ from .state import Build
 job = Job(Build)
 _UNCHANGED = "No host was changed."
 _HALF_DONE = "The cluster is not complete. Fix the cause and run site.yml again: it goes on where this run stopped."
-_PEERS_TRIED = 8
 
 
 @job.step()
@@ -64,7 +62,7 @@ def _settings(run: Context, lead: Host, own: network.Network | None) -> Settings
 
 
 @job.step(_UNCHANGED)
-def make_plan(run: Context, state: Build) -> None:
+def make_plan(run: Context, state: Build) -> Result:
     target = run.target
     surveys = answered({node.name: state.surveys[node.name] for node in target.nodes})
     hosts = [_host(run, node, surveys[node.name]) for node in target.nodes]
@@ -110,41 +108,19 @@ def make_plan(run: Context, state: Build) -> None:
     state.plan, run.handover.is_created = plan, plan.init is not None
     if plan.joiners:
         loaded_images.find_donors(run, state, hosts)
+    has_work = plan.init or plan.joiners or plan.for_routes or any(node.echo for node in nodes)
+    return {"is_whole": not (has_work or run.check_mode)}
 
 
 @job.step(_UNCHANGED)
 def listen(run: Context, state: Build) -> None:
-    if (echo := state.nodes[run.host].echo) and not run.check_mode:
-        state.echoes[run.host] = echo
-        run.on_node(reach.start_echo)(*echo)
+    ports.listen(run, state)
 
 
 @job.step(_UNCHANGED)
 def try_ports(run: Context, state: Build) -> None:
     tunnel_steps.try_port(run, state)
-    ports = state.nodes[run.host].ports
-    wanted = [(other, port) for other, port in ports if port["protocol"] != "udp" or not run.check_mode]
-    if wanted != ports:
-        run.warn("Check mode does not try the pod network's UDP port: a new host would have to listen on it.")
-    answers, problems = run.on_node(reach.reach)([port for _, port in wanted]) if wanted else [], []
-    for (other, port), answer in zip(wanted, answers, strict=True):
-        if answer == "no route":
-            problems.append(f"{run.host} has no route to {other} at {port['address']}. Add one.")
-        elif answer:
-            where = f"{port['address']}:{port['port']}{'/udp' if port['protocol'] == 'udp' else ''}"
-            problems.append(
-                f"{run.host} gets no answer from {other} at {where}. The port is blocked, or there is no route. "
-                f"It had {spoken(reach.SECONDS)}."
-            )
-    if problems:
-        raise StowageError("\n".join(dict.fromkeys(problems)))
-
-
-@job.step(after_failure=True)
-def stop_listening(run: Context, state: Build) -> None:
-    if echo := state.echoes[run.host]:
-        with contextlib.suppress(StowageError):  # Then it ends by itself.
-            run.on_node(reach.stop_echo, 60)(*echo)
+    ports.knock(run, state)
 
 
 @job.step(_UNCHANGED)
@@ -186,6 +162,7 @@ def preview(run: Context, state: Build) -> Result:
 @job.step(_UNCHANGED)
 def take_lock(run: Context, state: Build) -> None:
     """A node that joined during a rollout or an upgrade would be left out of it."""
+    ports.stop_listening(run, state)
     plan = state.plan
     if plan.for_routes and run.node.control_plane and state.nodes[run.host].host.is_member:
         run.on_node(api_server.check_ready)()
@@ -237,15 +214,20 @@ def join(run: Context, state: Build) -> Result:
         return SKIPPED
     assert invitation
     loaded_images.receive(run, state)  # First, or a DaemonSet's pod would try to pull one.
+    config = kubeadm_config.with_invitation(document, invitation)
+    waits_later = control_plane and kubeadm_config.has_wait_to_defer(document, state.plan.version)
     with state.turn("etcd") if control_plane else contextlib.nullcontext():  # etcd takes one new member at a time.
         if control_plane and run.role.failed_task:
             return SKIPPED
         run.say(f"{run.host}: running kubeadm join")
         run.on_node(kubeadm.join, 1500)(
-            config=kubeadm_config.with_invitation(document, invitation),
+            config=config,
             discovery=kubeadm_config.discovery(state.plan.settings.endpoint, invitation["authority"]),
             files=state.control_plane_files if control_plane else {},
+            waits_later=waits_later,
         )
+    if waits_later:
+        run.on_node(kubeadm.await_control_plane, 1500)(config)
     return {"changed": True}
 
 
@@ -279,25 +261,39 @@ def enable_routes(run: Context, state: Build) -> Result:
 
 
 @job.step(_HALF_DONE)
+def keep(run: Context, state: Build) -> Result:
+    plan, mine, opened = state.plan, state.nodes[run.host], tunnel_steps.exchange_keys(run, state)
+    lead = upkeep.Lead(addons=plan.addons, marks=plan.marks) if run.host == plan.lead else None
+    kept = run.on_node(upkeep.keep, 4200)(opened.setup, check_of(plan, mine.host.name), lead)
+    tunnel_steps.prove(run, state)
+    if changed := kept["changed"] or opened.changed:
+        state.has_changed = True
+    if kept["works"]:
+        state.working.add(run.host)
+    if kept["credentials"]:
+        state.credentials = kept["credentials"]
+    return {"changed": changed}
+
+
+@job.step(_HALF_DONE)
 def verify(run: Context, state: Build) -> Result:
+    """A change to any node may have broken another, so then all are checked again."""
+    if run.host in state.working and not state.has_changed:
+        return SKIPPED
     plan, seconds, changed = state.plan, run.vars["cluster_timeout"], False
     if run.host == plan.lead:
         state.invitation = None
         run.say("Waiting for the nodes, the pod network and DNS")
         changed = run.on_node(readiness.mark_nodes, seconds + 60)(plan.marks, seconds)
-    if plan.has_network:
-        names = list(plan.marks)
-        at = names.index(state.nodes[run.host].host.name)
-        peers = names[at + 1 :] + names[:at] if plan.settings.kube_network_plugin == "builtin" else []
-        run.on_node(readiness.wait_for_node, 2 * seconds + 60)(names[at], peers[:_PEERS_TRIED], plan.dns, seconds)
+        state.credentials = run.on_node(readiness.admin_credentials)()
+    if check := check_of(plan, state.nodes[run.host].host.name):
+        run.on_node(readiness.wait_for_node, 2 * seconds + 60)(**check, seconds=seconds)
     return {"changed": changed}
 
 
 @job.step(_HALF_DONE)
 def conclude(run: Context, state: Build) -> Result:
     plan, target = state.plan, run.target
-    if run.host != plan.lead:
-        return SKIPPED
     nodes = [{"name": node.name, "control_plane": node.control_plane, "worker": node.worker} for node in target.nodes]
     status = "is ready" if plan.has_network else "awaits its pod network"
     line = f'The cluster "{target.name}" {status}: Kubernetes {plan.version} on {count(len(nodes), "node")}.'
@@ -307,10 +303,12 @@ def conclude(run: Context, state: Build) -> Result:
             "  Network:   Stowage's own VXLAN, which is not meant for production. It enforces no NetworkPolicy and",
             "             encrypts nothing. Calico, Cilium and Flannel need a cluster with kube_network_plugin=none.",
         )
-    return {"changed": access.save_credentials(run, plan.settings, plan.version, state.nodes[run.host].host.address)}
+    door = access.Door(plan.lead, state.nodes[plan.lead].host.address, state.credentials)
+    return {"changed": access.save_credentials(run, plan.settings, plan.version, door)}
 
 
 @job.step(after_failure=True)
-def release_lock(run: Context, state: Build) -> None:
+def clean_up(run: Context, state: Build) -> None:
+    ports.stop_listening(run, state)
     if run.host == state.locker:
         LOCK.release(run)

@@ -1,0 +1,4 @@
+---
+- name: Keep the nodes in step with the inventory
+  stowage.kubeadm._cluster:
+    step: keep
