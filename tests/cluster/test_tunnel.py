@@ -103,7 +103,7 @@ def test_a_machine_behind_a_nat_joins_and_leaves(far):
 
 
 def a_blocked_port_is_refused(far, worker):
-    inside(worker, "iptables", "-I", "INPUT", "-p", "udp", "-j", "DROP")
+    inside(worker, "iptables", "-I", "INPUT", "-i", "eth0", "-p", "udp", "-j", "DROP")
     before = observe.on_node(worker)
     error = runner.refused("site", far.inventory(cluster, [worker], [cluster.node("worker-1")])).error
     assert f"no answer from {worker} at {far.public}:51820/udp" in error
