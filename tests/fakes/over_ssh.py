@@ -1,7 +1,7 @@
 """A model cluster behind a real ansible-playbook.
 
 The playbooks, the roles, the adapter and Ansible's ssh connection are the real ones. The `ssh` program runs each
-command here, and the modules hand their requests to the model.
+command here, and the module hands its requests to the model.
 """
 
 import contextlib
@@ -26,17 +26,14 @@ echo "${@:1:$#-1}" >> "$MODEL_FOLDER/ssh.log"
 if [ -e "$MODEL_FOLDER/lost/$MODEL_HOST" ]; then cat "$MODEL_FOLDER/lost/$MODEL_HOST" >&2; exit 255; fi
 exec sh -c "${@: -1}"
 """
-_MODULE = """
+_SERVE = """
 import json, os, socket
-from ansible.module_utils.basic import AnsibleModule
 
-spec = dict(operation=dict(), arguments=dict(type="dict"), surveyed=dict(type="dict"), timeout_factor=dict())
-module = AnsibleModule(spec, supports_check_mode=True)
-with socket.socket(socket.AF_UNIX) as model:
-    model.connect({socket!r})
-    model.sendall(json.dumps([os.environ["MODEL_HOST"], {name!r}, module.params]).encode() + b"\\n")
-    reply = json.load(model.makefile())
-(module.fail_json if reply.pop("failed", False) else module.exit_json)(**reply)
+def serve(request, check_mode):
+    with socket.socket(socket.AF_UNIX) as model:
+        model.connect({socket!r})
+        model.sendall(json.dumps([os.environ["MODEL_HOST"], request]).encode() + b"\\n")
+        return json.load(model.makefile())
 """
 
 
@@ -48,8 +45,13 @@ def _install(project, socket):
     for name in ("plugins/action", "plugins/inventory"):
         for path in shutil.copytree(ROOT / name, home / name).glob("*.py"):
             path.write_text(f"{path.read_text()}\nimport fakes.stand_ins\n")
-    for path in ROOT.glob("plugins/modules/_*.py"):
-        (home / "plugins/modules" / path.name).write_text(_MODULE.format(socket=socket, name=path.stem))
+    module, swap = (
+        (ROOT / "plugins/modules/_operation.py").read_text(),
+        {"stowage._operations": _SERVE.format(socket=socket)},
+    )
+    (home / "plugins/modules/_operation.py").write_text(
+        module.replace("_Importer(code)", f"_Importer(code | {swap!r})")
+    )
     project.write("ssh", _SSH).chmod(0o755)
     project.env |= {"ANSIBLE_COLLECTIONS_PATH": str(project.folder / "collections"), "PYTHONPATH": str(ROOT / "tests")}
 
@@ -66,12 +68,13 @@ def serving(project, cluster):
 
     class Handler(socketserver.StreamRequestHandler):
         def handle(self):
-            host, module, request = json.loads(self.rfile.readline())
-            bound = declared(module, request["operation"])[0].bind(**request["arguments"])
+            host, request = json.loads(self.rfile.readline())
+            name, signature, _ = declared(request["operation"])
+            bound = signature.bind(**request["arguments"])
             bound.apply_defaults()
             try:
                 task = Task(str(next(numbers)), host)
-                reply = {"value": cluster.perform(task, request["operation"], bound.arguments)}
+                reply = {"value": cluster.perform(task, name, bound.arguments)}
             except StowageError as error:
                 reply = {"failed": True, "msg": str(error)}
             reply["identity"] = {"hostname": host, "machine": host, "authorities": []}

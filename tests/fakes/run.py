@@ -41,9 +41,14 @@ class Call(NamedTuple):
 
 
 @functools.cache
-def declared(module, name):
-    operation = find(module, name)
-    return inspect.signature(operation), gate.access(operation)
+def declared(name):
+    """The operation's file and function, its signature, and whether it writes."""
+    operation = find(name)
+    return (
+        ".".join(name.split(".")[-2:]).removeprefix("_operations."),
+        inspect.signature(operation),
+        gate.access(operation),
+    )
 
 
 def _as_json(value):
@@ -75,11 +80,11 @@ class FakeContext(Context):
     def download(self, make, path):
         raise NotImplementedError
 
-    def _send(self, module, request, deadline):
-        run, call, request = self._run, Call(self.host, request["operation"]), _as_json(request)
+    def _send(self, request, deadline):
+        name, signature, access = declared(request["operation"])
+        run, call, request = self._run, Call(self.host, name), _as_json(request)
         if self.host in run.lost:
             raise self._lost("no route to host")
-        signature, access = declared(module, call.operation)
         bound = signature.bind(**request["arguments"])
         bound.apply_defaults()
         assert access is gate.Access.READS or not self.check_mode, f"{call} writes in check mode"

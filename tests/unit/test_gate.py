@@ -1,6 +1,5 @@
 """The gate that check mode shuts, and the proof of which node an operation runs on."""
 
-import ast
 import importlib
 from pathlib import Path
 
@@ -36,7 +35,7 @@ READERS = {
     *("lacks_images", "leader_log", "mark_changes", "members", "overview", "reach", "regenerate", "rehearse"),
     *("removal_facts", "services", "setup_changes", "survey", "upgrade_facts", "validate_config", "wait_for_node"),
     *("snapshot", "wait_for_return", "without_requests", "cordoned", "addon_facts", "try_replacing", "print_addon"),
-    *("check_ready", "gather", "await_pods", "await_addresses", "own_networks", "wait_for_tunnel"),
+    *("check_ready", "gather", "await_pods", "await_addresses", "own_networks", "ping", "wait_for_tunnel"),
 }
 
 
@@ -47,15 +46,9 @@ def on_cp1(monkeypatch):
 
 @pytest.fixture
 def operations():
-    """Those that Ansible packs with the modules."""
-    files = [
-        importlib.import_module(f"{PLUGINS}.{node.module}.{each.name}").__name__
-        for path in (ROOT / "plugins/modules").glob("_*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.ImportFrom) and node.module == f"module_utils.{path.stem}"
-        for each in node.names
-    ]
-    return [each for each in _gate.declared() if each.__module__ in files]
+    for path in (ROOT / "plugins/module_utils").glob("*/*.py"):
+        importlib.import_module(f"{PLUGINS}.module_utils.{path.parent.name}.{path.stem}")
+    return [each for each in _gate.declared() if each.__module__.startswith(f"{PLUGINS}.module_utils.")]
 
 
 def perform(operation, arguments, surveyed, check_mode):
@@ -64,12 +57,8 @@ def perform(operation, arguments, surveyed, check_mode):
     )
 
 
-def test_every_operation_is_offered_by_the_module_of_its_family(operations):
-    for path in (ROOT / "plugins/module_utils").glob("*/*.py"):
-        importlib.import_module(f"{PLUGINS}.module_utils.{path.parent.name}.{path.stem}")
-    declared = {each for each in _gate.declared() if each.__module__.startswith(f"{PLUGINS}.module_utils.")}
-    assert declared - set(operations) == {_operations.ping}
-    assert [_operations.find(*_operations.address(each)) for each in operations] == operations
+def test_every_operation_is_found_by_its_address(operations):
+    assert [_operations.find(_operations.address(each)) for each in operations] == operations
 
 
 def test_check_mode_refuses_every_operation_but_those_that_read(operations):

@@ -151,6 +151,16 @@ def exclusive(name: str) -> IO[str]:
     return handle
 
 
+def is_held(name: str) -> bool:
+    """Whether some process has that lock now."""
+    with contextlib.suppress(FileNotFoundError), open(_LOCK.format(name)) as handle:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
 def between_changes(name: str) -> ContextManager[object]:
     """The same, but it makes no file: if there is none, no change is under way."""
     try:

@@ -1,4 +1,4 @@
-"""kubeadm init and join. Either is finished by the next run if it was cut short."""
+"""Running kubeadm, and kubeadm init, which is finished by the next run if it was cut short."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .._base.errors import StowageError
 from .._base.files import STATE, decoded, encoded, exclusive, save_record, write
 from .._base.gate import writes
 from .._base.system import attempt, run, tail
-from .._kube.api import ADMIN_CONF, KUBELET_CONF, SYSTEM, Api, credentials, pem
+from .._kube.api import ADMIN_CONF, SYSTEM, Api, credentials, pem
 from .._kube.record import RolloutRecord, cluster_configuration, save_rollout
 from .._scheduler import history
 from . import membership
@@ -25,7 +25,6 @@ _INVITATION = "Stowage joins nodes with this"
 COREDNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
 HASTY_PROBE = {"periodSeconds": 1, "failureThreshold": 10}
 _TOKEN_SECONDS = 3600
-_WAIT = "wait-control-plane"
 _TIMED_OUT = re.compile(r"deadline exceeded|timed out|not healthy after|did not change after")
 
 
@@ -65,7 +64,7 @@ def kubeadm(
     return output
 
 
-def _begin(files: dict[str, str]) -> list[str]:
+def begin(files: dict[str, str]) -> list[str]:
     """Write what the control plane's pods will mount, and return the phases to skip."""
     for path, content in files.items():
         write(path, decoded(content))
@@ -83,7 +82,7 @@ def init(config: str, files: dict[str, str], record: RolloutRecord | None) -> No
         if membership.state() == membership.MEMBER:
             return
         save_record(history.PATH, history.at_creation(files))
-        phases = ",".join(_begin(files))
+        phases = ",".join(begin(files))
         kubeadm(["init", "--skip-token-print", *([f"--skip-phases={phases}"] if phases else [])], config)
         api = Api()
         fix_corefile(api)
@@ -153,27 +152,3 @@ def withdraw_invitations(api: Api) -> None:
             found |= api.delete(f"{SYSTEM}/secrets/{token['metadata']['name']}")
     if found:
         api.delete(f"{SYSTEM}/secrets/kubeadm-certs")
-
-
-@writes
-def join(config: str, discovery: Discovery, files: dict[str, str], waits_later: bool) -> None:
-    """With WAITS_LATER it ends once etcd has its member, so that the next node can begin."""
-    with exclusive("node"):
-        if membership.state() == membership.MEMBER:
-            return
-        phases = _begin(files) + ([_WAIT] if waits_later else [])
-        if os.path.exists(KUBELET_CONF):  # The node has registered, and that phase refuses a name that is taken.
-            phases.append("kubelet-start")
-            run(["systemctl", "restart", "kubelet"])
-        write(discovery["path"], discovery["content"].encode(), 0o600)
-        kubeadm(["join", *([f"--skip-phases={','.join(phases)}"] if phases else [])], config)
-        if not waits_later:
-            membership.update({"state": membership.MEMBER})
-
-
-@writes
-def await_control_plane(config: str) -> None:
-    with exclusive("node"):
-        if membership.state() != membership.MEMBER:
-            kubeadm(["join", "phase", _WAIT], config)
-            membership.update({"state": membership.MEMBER})

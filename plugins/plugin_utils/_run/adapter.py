@@ -21,6 +21,7 @@ from ...module_utils._base.deadlines import spoken, stretched
 from ...module_utils._base.errors import StowageError
 from ...module_utils._base.gate import writes
 from ...module_utils._operations import Reply, Request
+from . import shipping
 from .context import Context, Play, Task
 from .heartbeat import Heartbeat
 from .job import Job
@@ -30,7 +31,9 @@ from .variables import Variables, known_names, plain
 # A frozen machine keeps its connections open. ssh takes the first value of an option, so the user's own wins.
 _KEEP_ALIVE = "-o ServerAliveInterval=10 -o ServerAliveCountMax={:.0f}"
 
-known_names()  # Ansible imports this before it forks, so the argument specs are read once and not in every task.
+# Ansible imports this before it forks, so these are read once and not in every task.
+known_names()
+shipping.code()
 
 
 def private_folder() -> Path:
@@ -143,11 +146,11 @@ class _AnsibleContext(Context):
         shell = self._action._connection._shell
         return str(plain(shell.join_path(shell.tmpdir or self._action._make_tmp_path(), name)))
 
-    def _send(self, module: str, request: Request, deadline: float) -> Reply:
+    def _send(self, request: Request, deadline: float) -> Reply:
         """Both ways through JSON, since Ansible's own types are tagged and it refuses subclasses of others."""
-        arguments = json.loads(json.dumps(request))
+        arguments = shipping.arguments(request)
         with self._reaching(deadline):
-            result = self._action._execute_module(f"stowage.kubeadm.{module}", arguments, task_vars=self._task_vars)
+            result = self._action._execute_module("stowage.kubeadm._operation", arguments, task_vars=self._task_vars)
         self.facts |= result.get("ansible_facts") or {}
         if "module_stderr" in result:
             result["msg"] = f"{result.get('msg')}\n{result['module_stderr']}".rstrip()

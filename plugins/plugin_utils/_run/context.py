@@ -14,7 +14,7 @@ from ...module_utils._base.deadlines import FACTOR
 from ...module_utils._base.errors import StowageError
 from ...module_utils._host.identity import Identity
 from ...module_utils._kube.lock import Holder
-from ...module_utils._operations import Reply, Request, address
+from ...module_utils._operations import Reply, Request, address, ping
 from .._version import Version
 from .report import Fields, Report
 from .state import ByHost, State, Value
@@ -121,28 +121,28 @@ class Context(abc.ABC):
         """Have MAKE write a file at the private temporary path that it is given on this host, and copy that to PATH."""
 
     @abc.abstractmethod
-    def _send(self, module: str, request: Request, deadline: float) -> Reply:
-        """Run a module on this task's host, or raise UnreachableError."""
+    def _send(self, request: Request, deadline: float) -> Reply:
+        """Run an operation on this task's host, or raise UnreachableError."""
 
     def on_node(self, operation: Callable[P, T], deadline: float = 180) -> Callable[P, T]:
         """OPERATION as a function of the same signature that runs on this task's host."""
-        module, name = address(operation)
+        name = address(operation)
 
         def call(*arguments: P.args, **options: P.kwargs) -> T:
             if self.host not in self.role.hosts:
                 raise StowageError(f"{self.host} is not among the hosts that this role is for in {self.target}.")
             if self.role.is_lost[self.host]:
-                self._call(module, "ping", {}, _PING_SECONDS)  # So as not to wait out another long deadline.
+                self._call(address(ping), {}, _PING_SECONDS)  # So as not to wait out another long deadline.
             bound = inspect.signature(operation).bind(*arguments, **options)
-            return cast(T, self._call(module, name, bound.arguments, deadline))
+            return cast(T, self._call(name, bound.arguments, deadline))
 
         return call
 
-    def _call(self, module: str, name: str, arguments: Mapping[str, object], deadline: float) -> object:
+    def _call(self, name: str, arguments: Mapping[str, object], deadline: float) -> object:
         """The first answer in a role tells which machine and cluster the host is. No other runs a later operation."""
         surveyed = self.role.identities[self.host]
         request = Request(operation=name, arguments=arguments, surveyed=surveyed, timeout_factor=self.timeout_factor)
-        reply = self._send(module, request, deadline)
+        reply = self._send(request, deadline)
         if "identity" in reply:
             self.role.identities[self.host] = reply["identity"]
         if reply.get("failed"):

@@ -157,11 +157,6 @@ def with_invitation(document: Collection[str], invitation: Invitation) -> str:
     return render(overlay(document, {"discovery": {"tlsBootstrapToken": invitation["token"]}, **key}))
 
 
-def has_wait_to_defer(document: Collection[str], version: Version) -> bool:
-    """Since 1.33 a join ends by waiting for the node's API server. Our --skip-phases would override the user's own."""
-    return version >= Version(1, 33, 0) and "skipPhases" not in document
-
-
 def discovery(endpoint: str, authority: str) -> Discovery:
     """We hand a joining node the CA ourselves, so it need not wait for a signed cluster-info."""
     cluster = {"server": f"https://{endpoint}", "certificate-authority-data": authority}

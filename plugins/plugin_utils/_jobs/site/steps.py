@@ -7,7 +7,7 @@ import dataclasses
 
 from ....module_utils._base.errors import StowageError
 from ....module_utils._base.files import decoded, encoded
-from ....module_utils._host import addons, api_server, kubeadm, readiness, setup, tunnel, upkeep
+from ....module_utils._host import addons, api_server, joining, kubeadm, readiness, setup, tunnel, upkeep
 from ....module_utils._host.facts import HostFacts, host_facts
 from ....module_utils._scheduler.survey import files
 from ..._cluster import compatibility, policy_flags
@@ -214,20 +214,17 @@ def join(run: Context, state: Build) -> Result:
         return SKIPPED
     assert invitation
     loaded_images.receive(run, state)  # First, or a DaemonSet's pod would try to pull one.
-    config = kubeadm_config.with_invitation(document, invitation)
-    waits_later = control_plane and kubeadm_config.has_wait_to_defer(document, state.plan.version)
     with state.turn("etcd") if control_plane else contextlib.nullcontext():  # etcd takes one new member at a time.
         if control_plane and run.role.failed_task:
             return SKIPPED
         run.say(f"{run.host}: running kubeadm join")
-        run.on_node(kubeadm.join, 1500)(
-            config=config,
+        run.on_node(joining.join_etcd if control_plane else joining.join, 1500)(
+            config=kubeadm_config.with_invitation(document, invitation),
             discovery=kubeadm_config.discovery(state.plan.settings.endpoint, invitation["authority"]),
             files=state.control_plane_files if control_plane else {},
-            waits_later=waits_later,
         )
-    if waits_later:
-        run.on_node(kubeadm.await_control_plane, 1500)(config)
+    if control_plane:
+        run.on_node(joining.await_join, 1500)()
     return {"changed": True}
 
 
