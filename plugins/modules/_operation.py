@@ -29,6 +29,7 @@ if __name__ == "__main__" and not getattr(sys.flags, "safe_path", sys.flags.isol
     del sys.path[0]  # The working directory is no place for root to import from.
 
 import binascii
+import gc
 import importlib
 import json
 import zlib
@@ -62,6 +63,7 @@ def main() -> None:
     code, request = (json.loads(zlib.decompress(binascii.a2b_base64(arguments[name]))) for name in ("code", "request"))
     sys.meta_path.insert(0, _Importer(code))
     print(json.dumps(importlib.import_module("stowage._operations").serve(request, arguments["_ansible_check_mode"])))
+    gc.freeze()  # So that Python ends at once.
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import gc
@@ -34,6 +35,7 @@ _KEEP_ALIVE = "-o ServerAliveInterval=10 -o ServerAliveCountMax={:.0f}"
 # Ansible imports this before it forks, so these are read once and not in every task.
 known_names()
 shipping.code()
+atexit.register(gc.freeze)  # Python would spend a quarter of a second on garbage as it ends.
 
 
 def private_folder() -> Path:
