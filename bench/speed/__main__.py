@@ -103,6 +103,7 @@ def _scale(product: Product, rounds: int, samples: Samples) -> None:
 
 
 def _over_ssh(product: Product, round_trip: float, samples: Samples) -> None:
+    """Every run opens its own connections, as one does that a user starts."""
     how = "over SSH with delay, 1 + 3" if round_trip else "over SSH, 1 + 3"
     with hosts("bench-ssh") as machines, contextlib.ExitStack() as links:
         names = machines.start(images.with_containerd(), 1, 2, 3, 4)
@@ -114,10 +115,15 @@ def _over_ssh(product: Product, round_trip: float, samples: Samples) -> None:
             for name in (names if round_trip else ())
         }
         inventory = f"--inventory={machines.inventory(names[:1], names[1:], per_host=ways, kube_source='built')}"
+
+        def play(playbook: str, **variables: object) -> Cost:
+            own = f"%(directory)s/bench-{next(_changes)}-%%C"
+            return product.play(playbook, inventory, ansible_control_path=own, **variables)
+
         try:
-            _note(samples, f"site {how}", product.play("site", inventory))
-            _note(samples, f"site with nothing to change {how}", product.play("site", inventory))
-            _note(samples, f"scheduler {how}", product.play("scheduler", inventory, scheduler_profiles=_new_profile()))
+            _note(samples, f"site {how}", play("site"))
+            _note(samples, f"site with nothing to change {how}", play("site"))
+            _note(samples, f"scheduler {how}", play("scheduler", scheduler_profiles=_new_profile()))
         finally:
             product.play("destroy", inventory, stowage_confirm=NAME)
 
@@ -145,8 +151,9 @@ def _upgrade(baseline: Baseline, product: Product, samples: Samples) -> None:
         eventually(lambda: fetch(url))
         with repeatedly(lambda: fetch(url), 0.2) as answers:
             _note(samples, "upgrade, 3 + 2", product.play("upgrade", kube_version=NEW))
-        samples["requests during the upgrade"].append(len(answers))
-        samples["of which failed"].append(sum(isinstance(answer, Exception) for answer in answers))
+        failed = sum(isinstance(answer, Exception) for answer in answers)
+        for name, number in (("requests during all upgrades", len(answers)), ("of which failed", failed)):
+            samples[name] = [sum(samples[name]) + number]  # A median would hide one bad run.
     finally:
         product.play("destroy")
 

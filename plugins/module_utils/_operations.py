@@ -68,6 +68,10 @@ def serve(request: Request, check_mode: bool) -> Reply:
         return {"failed": True, "msg": "Stowage needs root on the node. Connect as root, or as a user with sudo."}
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # If the controller goes away, finish and clean up.
     os.umask(0o022)
-    os.chdir("/")  # The user's home may be on NFS, where root cannot enter it.
+    if not os.access(".", os.R_OK | os.X_OK):  # A home on NFS. Otherwise Ansible's remote_tmp may be relative to it.
+        os.chdir("/")
     os.environ["PATH"] = os.environ.get("PATH", "") + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-    return perform(find(request["operation"]), request, check_mode)
+    try:
+        return perform(find(request["operation"]), request, check_mode)
+    except Exception as error:  # Without pipelining, a traceback would not reach the user.
+        return {"failed": True, "msg": f"unexpected {type(error).__name__} in {request['operation']}: {error}"}

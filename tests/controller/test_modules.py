@@ -36,11 +36,15 @@ def test_it_answers_keeps_text_as_text_and_knows_a_dry_run(project, pipelining):
         check("result.value | list == [odd]"),
         call("_host.reach.stop_echo", {"no_such": 1}, check_mode=True),
         check("'check mode refused' in result.msg"),
+        call("_scheduler.survey.files", {"paths": 7}),
+        check("'unexpected TypeError' in result.msg"),
+        call("_scheduler.survey.files", {"paths": ["json.py"]}),
+        check("result.value['json.py'] is truthy"),
     ]
     variables = {"odd": ODD, "ansible_pipelining": pipelining}
     project.write(
         "play.yml", json.dumps([{"hosts": "localhost", "gather_facts": False, "vars": variables, "tasks": tasks}])
     )
     run = project.play("play.yml")
-    assert run.output.count("It answered") == 2, run.output
+    assert run.output.count("It answered") == 4, run.output
     assert "DEPRECATION" not in run.output

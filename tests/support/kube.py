@@ -1,6 +1,7 @@
 """Looking at a cluster from outside, with kubectl and docker."""
 
 import contextlib
+import http.client
 import json
 import subprocess
 import threading
@@ -68,7 +69,7 @@ def repeatedly(work, interval):
         while not done.wait(interval):
             try:
                 results.append(work())
-            except (AssertionError, OSError) as error:
+            except (AssertionError, OSError, http.client.HTTPException) as error:
                 results.append(error)
 
     thread = threading.Thread(target=repeat)

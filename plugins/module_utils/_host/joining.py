@@ -26,7 +26,8 @@ def _join(config: str, discovery: Discovery, files: dict[str, str]) -> None:
     if membership.state() == membership.MEMBER:
         return
     phases = begin(files)
-    if os.path.exists(KUBELET_CONF):  # The node has registered, and that phase refuses a name that is taken.
+    # Then the node may have registered, and that phase refuses a name that is taken.
+    if os.path.exists(KUBELET_CONF) and os.path.exists(_KUBELET_CERTIFICATE):
         phases.append("kubelet-start")
         run(["systemctl", "restart", "kubelet"])
     write(discovery["path"], discovery["content"].encode(), 0o600)
@@ -63,9 +64,12 @@ def join_etcd(config: str, discovery: Discovery, files: dict[str, str]) -> None:
     def work() -> None:
         try:
             _join(config, discovery, files)
-        except (StowageError, OSError) as error:
-            write(_FAILURE, str(error).encode(), 0o600)
+        except Exception as error:  # Nobody else is there to see it.
+            write(_FAILURE, (str(error) or repr(error)).encode(), 0o600)
 
+    if membership.state() == membership.JOINING:  # etcd may look whole already, and kubeadm may yet restart it.
+        join(config, discovery, files)
+        return
     held = exclusive("node")
     _FAILURE.unlink(missing_ok=True)
     detached(held, work)
