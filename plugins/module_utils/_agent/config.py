@@ -6,6 +6,8 @@ from typing import Literal, TypedDict
 
 #: Where its code is.
 HOME = "/usr/local/lib/stowage"
+#: It runs beside the agent on a worker behind a tunnel.
+TUNNEL_SERVICE = "stowage-tunnel"
 
 
 class AgentConfig(TypedDict):

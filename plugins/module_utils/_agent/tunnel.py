@@ -25,7 +25,7 @@ from .._base.system import attempt, poll, run, succeeds
 from .interfaces import VXLAN_PORT, announce, interface_with, ip, replace_table
 from .systemd import tell_ready
 
-DEVICE, TABLE, SERVICE = "stowage-wg", "stowage_tunnel", "stowage-tunnel"
+DEVICE, TABLE = "stowage-wg", "stowage_tunnel"
 CONFIG = Path("/etc/stowage/tunnel.json")
 #: The gateway's alone: what it tells the controller.
 REPORT = STATE / "tunnel-state.json"

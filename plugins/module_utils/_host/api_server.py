@@ -47,9 +47,14 @@ def _wait_for_clients(names: set[str], seconds: float) -> None:
         )
 
 
+def is_ready() -> bool:
+    found = process.find(_PROGRAM)
+    return bool(found and process.is_healthy(found, 6443))
+
+
 @reads
 def check_ready() -> None:
-    if not poll(lambda: (found := process.find(_PROGRAM)) and process.is_healthy(found, 6443), 20, 0.5):
+    if not poll(is_ready, 20, 0.5):
         raise StowageError(
             "its API server is not ready, so restarting the others for the routes could leave the cluster with none. "
             "Its logs are in /var/log/pods"

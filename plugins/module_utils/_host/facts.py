@@ -82,11 +82,16 @@ def _source_for(destination: str) -> str | None:
     return None
 
 
+def dotted(word: str) -> str:
+    """An address as the tables in /proc/net write it."""
+    return socket.inet_ntoa(struct.pack("=I", int(word, 16)))
+
+
 def _default_address() -> str | None:
     routes = [line.split() for line in read_text("/proc/net/route").splitlines()[1:]]
     gateways = [route[2] for route in sorted(routes, key=lambda route: int(route[6])) if route[7] == "00000000"]
     if gateways and int(gateways[0], 16):
-        return _source_for(socket.inet_ntoa(struct.pack("=I", int(gateways[0], 16))))
+        return _source_for(dotted(gateways[0]))
     return next(iter(own_addresses()), None)
 
 

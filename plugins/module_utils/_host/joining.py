@@ -12,8 +12,7 @@ from .._base.gate import writes
 from .._base.system import attempt, poll, run
 from .._kube import etcd
 from .._kube.api import KUBELET_CONF
-from .._scheduler import process
-from . import membership
+from . import api_server, membership
 from .kubeadm import Discovery, begin, kubeadm
 
 #: Why a detached join has failed, until a run has heard of it.
@@ -77,18 +76,13 @@ def join_etcd(config: str, discovery: Discovery, files: dict[str, str]) -> None:
         _conclude()
 
 
-def _api_server_is_ready() -> bool:
-    found = process.find("kube-apiserver")
-    return bool(found and process.is_healthy(found, 6443))
-
-
 @writes
 def await_join() -> None:
     """Since 1.33 the kubelet asks the node's own API server for its certificate, and so has failed a few times.
 
     It would now wait for up to 15 seconds. A restart has it ask again at once, and leaves its pods running.
     """
-    poll(lambda: not is_held("node") or _api_server_is_ready(), _SECONDS)
+    poll(lambda: not is_held("node") or api_server.is_ready(), _SECONDS)
     if is_held("node") and not os.path.exists(_KUBELET_CERTIFICATE):
         attempt(["systemctl", "try-restart", "kubelet"])
     _conclude()

@@ -10,7 +10,7 @@ import stat
 from pathlib import Path
 from typing import TypedDict
 
-from .._agent.tunnel import SERVICE as TUNNEL
+from .._agent.config import TUNNEL_SERVICE
 from .._base.deadlines import spoken
 from .._base.errors import StowageError
 from .._base.files import STATE, decoded, exclusive, read, read_text, rewrite, write
@@ -125,7 +125,7 @@ def _run_service(name: str, restart: bool) -> bool:
 
 def _services(setup: Setup) -> list[str]:
     """In the order in which they start. The kubelet comes after them."""
-    return [*([TUNNEL] if "tunnel_port" in setup["record"] else []), "containerd", "stowage-agent"]
+    return [*([TUNNEL_SERVICE] if "tunnel_port" in setup["record"] else []), "containerd", "stowage-agent"]
 
 
 def _missing_packages(setup: Setup) -> list[str]:

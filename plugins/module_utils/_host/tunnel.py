@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import socket
-import struct
 from ipaddress import IPv4Network
 from typing import TypedDict
 
@@ -15,7 +13,7 @@ from .._base.gate import reads, writes
 from .._base.system import attempt, succeeds, wait_until_no
 from .._kube.api import KUBELET_CONF
 from . import membership, packages, reach
-from .facts import nameservers, own_addresses
+from .facts import dotted, nameservers, own_addresses
 from .setup import Setup, install_packages
 
 _TRIAL = "stowage-trial"
@@ -28,15 +26,11 @@ class Opened(TypedDict):
     changed: bool
 
 
-def _dotted(word: str) -> str:
-    return socket.inet_ntoa(struct.pack("=I", int(word, 16)))
-
-
 def routed_ranges(table: str) -> dict[str, str]:
     """From /proc/net/route, each with what it is. Default routes, also a VPN's two halves of one, are left out."""
     found = {}
     for device, destination, *_, mask in (line.split()[:8] for line in table.splitlines()[1:]):
-        network = IPv4Network(f"{_dotted(destination)}/{_dotted(mask)}")
+        network = IPv4Network(f"{dotted(destination)}/{dotted(mask)}")
         if network.prefixlen >= 8 and not device.startswith(("stowage", "*")):
             found[str(network)] = f"its network on {device}"
     return found
@@ -50,7 +44,7 @@ def callers(table: str) -> set[str]:
     ]
     listening = {port for port, _, state in rows if state == "0A"}
     found = [remote.replace(_MAPPED, "") for port, remote, state in rows if state == "01" and port in listening]
-    return {_dotted(remote) for remote in found if len(remote) == 8}
+    return {dotted(remote) for remote in found if len(remote) == 8}
 
 
 @reads

@@ -9,6 +9,7 @@ from ipaddress import IPv4Network
 from pathlib import Path
 
 from .._agent import tunnel
+from .._agent.config import TUNNEL_SERVICE
 from .._agent.pod_network import CNI_CONFIG, DEVICE, forwarding_rules
 from .._base.files import STATE, exclusive, rewrite
 from .._base.gate import writes
@@ -44,7 +45,7 @@ def _clear_network(pods: str, api: str) -> None:
 
 
 def _clear_tunnel(pods: str) -> None:
-    attempt(["systemctl", "disable", "--now", tunnel.SERVICE])
+    attempt(["systemctl", "disable", "--now", TUNNEL_SERVICE])
     attempt(["ip", "link", "delete", tunnel.DEVICE])
     attempt(["nft", "delete", "table", "ip", tunnel.TABLE])
     for rule in tunnel.input_rules(pods):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ....module_utils._agent import tunnel
-from ....module_utils._agent.config import HOME, AgentConfig
+from ....module_utils._agent.config import HOME, TUNNEL_SERVICE, AgentConfig
 from ....module_utils._base.errors import StowageError
 from ....module_utils._base.files import encoded
 from ....module_utils._host.setup import NodeFile
@@ -144,7 +144,7 @@ WantedBy=multi-user.target
 
 def agent_files(python: str, config: AgentConfig, has_tunnel: bool = False) -> dict[str, File]:
     own = {f"_agent/{path.name}" for path in MODULE_UTILS.glob("_agent/*.py")} - {_TUNNEL}
-    texts, after = _sources([*_AGENT_NEEDS, *sorted(own)]), f" {tunnel.SERVICE}.service" if has_tunnel else ""
+    texts, after = _sources([*_AGENT_NEEDS, *sorted(own)]), f" {TUNNEL_SERVICE}.service" if has_tunnel else ""
     description = "Stowage's node agent: the pod network and the API endpoint"
     texts[f"{_UNITS}/stowage-agent.service"] = _unit(description, python, f"main {_AGENT_CONFIG}", after)
     texts[_AGENT_CONFIG] = json.dumps({**config, "format_version": 1}, indent=2)
@@ -158,8 +158,8 @@ def tunnel_program() -> dict[str, str]:
 def tunnel_files(python: str) -> dict[str, File]:
     """Beside the agent's. `tunnel_settings` follows once the gateway has its key."""
     unit = _unit("Stowage's WireGuard tunnel to the cluster", python, "tunnel")
-    texts = {**_sources([_TUNNEL]), f"{_UNITS}/{tunnel.SERVICE}.service": unit}
-    return {path: File(text, service=tunnel.SERVICE) for path, text in texts.items()}
+    texts = {**_sources([_TUNNEL]), f"{_UNITS}/{TUNNEL_SERVICE}.service": unit}
+    return {path: File(text, service=TUNNEL_SERVICE) for path, text in texts.items()}
 
 
 def tunnel_settings(config: tunnel.TunnelConfig) -> File:

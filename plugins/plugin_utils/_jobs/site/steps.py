@@ -70,7 +70,7 @@ def make_plan(run: Context, state: Build) -> Result:
     check_named(lead.node, run.vars_of(lead.node.name))
     own = network.find(target.engine, target.name) if target.engine else None
     settings = _settings(run, lead, own)
-    hosts = tunnel_steps.plan(run, state, hosts, lead, settings)
+    hosts = tunnel_steps.plan(run, state, hosts, lead, settings, own)
     check_hosts(hosts, lead, settings)
     version = resolve_version(settings, run.vars, running_version(lead, run.handover.version))
     options = read_cluster_options(run, settings, version, is_new=not lead.is_member)

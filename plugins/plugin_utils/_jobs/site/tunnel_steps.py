@@ -48,12 +48,13 @@ def read_tunnel(run: Context, host: str) -> Tunnel | None:
     return Tunnel(str(address), port)
 
 
-def plan(run: Context, state: Build, hosts: Sequence[Host], lead: Host, settings: Settings) -> list[Host]:
+def plan(
+    run: Context, state: Build, hosts: Sequence[Host], lead: Host, settings: Settings, own: Network | None
+) -> list[Host]:
     """Refuse what cannot work, and return the hosts with their tunnels' addresses."""
     target, problems = run.target, list[str]()
     if all(host.node.container for host in hosts):
         return list(hosts)
-    own = network.find(target.engine, target.name) if target.engine else None
     found = state.gateway = gateway.find(target.engine, target.name)
     peers, nodes = found.peers if found else {}, lead.facts["cluster"]["nodes"] if "cluster" in lead.facts else {}
     if own:

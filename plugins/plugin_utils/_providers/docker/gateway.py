@@ -62,11 +62,10 @@ def _record(engine: Engine, name: str, path: Path) -> Any:
 
 def find(engine: Engine | None, cluster: str) -> Gateway | None:
     """It need not be running."""
-    for member in members.containers(engine, cluster, members.GATEWAY) if engine else ():
-        assert engine
-        config, report = (_record(engine, member.name, path) for path in (CONFIG, REPORT))
-        return Gateway(member.name, member.running, config, report)
-    return None
+    if not (engine and (found := members.containers(engine, cluster, members.GATEWAY))):
+        return None
+    name = found[0].name
+    return Gateway(name, found[0].running, _record(engine, name, CONFIG), _record(engine, name, REPORT))
 
 
 def _configure(engine: Engine, name: str, config: TunnelConfig) -> None:
@@ -97,12 +96,12 @@ def admit(
     """
     cluster = own.settings["cluster"]
     name, found = gateway_name(cluster), find(engine, cluster)
-    for other in (each for each, its in found.peers.items() if its["behind"] == peer["behind"]) if found else ():
-        if other != node:
+    peers = {**(found.peers if found else {}), node: peer}
+    for other, its in peers.items():
+        if other != node and its["behind"] == peer["behind"]:
             raise StowageError(f"Another run has given the address of {node} to {other} meanwhile.")
     if not found:
         containers.create_gateway(engine, name, image, own, {"role": members.GATEWAY})
-    peers = {**(found.peers if found else {}), node: peer}
     config = TunnelConfig(
         address=own.gateway, subnet=str(own.subnet), pod_subnet=own.settings["kube_pods_subnet"], port=None, peers=peers
     )
