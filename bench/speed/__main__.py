@@ -15,7 +15,7 @@ from pathlib import Path
 from support import images
 from support.built import NEW, OLD
 from support.hosts import address, hosts
-from support.kube import Kube, budget, deployment, eventually, pod_spec, repeatedly, service
+from support.kube import Kube, eventually, repeatedly, web_service
 from support.local import fetch
 
 from .baseline import Baseline, kubectl
@@ -129,10 +129,7 @@ def _over_ssh(product: Product, round_trip: float, samples: Samples) -> None:
 
 
 def _serve(kube: Kube) -> None:
-    """Two replicas with a budget, which take five seconds to stop."""
-    spec = pod_spec(terminationGracePeriodSeconds=15)
-    spec["containers"][0]["lifecycle"] = {"preStop": {"exec": {"command": ["sleep", "5"]}}}
-    kube.apply(deployment("web", 2, spec), service("web", "web", "LoadBalancer"), budget("web", 1))
+    kube.apply(*web_service())
     kube.ready("web", 2)
 
 

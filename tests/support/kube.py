@@ -114,6 +114,13 @@ def budget(app, available):
     return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app}, "spec": spec}
 
 
+def web_service():
+    """Two replicas with a budget, which take five seconds to stop, behind a LoadBalancer."""
+    spec = pod_spec(terminationGracePeriodSeconds=15)
+    spec["containers"][0]["lifecycle"] = {"preStop": {"exec": {"command": ["sleep", "5"]}}}
+    return deployment("web", 2, spec), service("web", "web", "LoadBalancer"), budget("web", 1)
+
+
 def rival(image, **spec):
     """An add-on scheduler that names no lease of its own, as several charts ship it."""
     metadata = {"name": "addon", "namespace": "kube-system"}

@@ -1,7 +1,18 @@
 """An upgrade of a cluster that Stowage built."""
 
 from support import restore, runner
-from support.kube import PACK, budget, deployment, etcd_members, eventually, inside, pod, pod_spec, repeatedly, service
+from support.kube import (
+    PACK,
+    budget,
+    deployment,
+    etcd_members,
+    eventually,
+    inside,
+    pod,
+    pod_spec,
+    repeatedly,
+    web_service,
+)
 from support.local import Local, fetch
 
 cluster = Local("molecule-upgrade")
@@ -28,9 +39,7 @@ def it_refuses_first_and_check_mode_prints_the_plan():
 
 
 def a_service_keeps_answering_through_an_upgrade_that_is_interrupted():
-    spec = pod_spec(terminationGracePeriodSeconds=15)
-    spec["containers"][0]["lifecycle"] = {"preStop": {"exec": {"command": ["sleep", "5"]}}}
-    kube.apply(deployment("web", 2, spec), service("web", "web", "LoadBalancer"), budget("web", 1))
+    kube.apply(*web_service())
     kube.ready("web", 2)
     kube("cordon", cluster.node("cp-3"))
     url = cluster.url("web")

@@ -12,7 +12,8 @@ from .._base.files import STATE, load_record, save_record
 from .._base.system import attempt, run
 from .._kube.objects import KubeObject, is_control_plane
 from .interfaces import interface_with, replace_table
-from .loop import internal_address, log
+from .loop import log
+from .mirror import internal_address
 
 _PORT = 6443
 _LEARNED = STATE / "api-servers.json"

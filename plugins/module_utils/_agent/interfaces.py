@@ -8,7 +8,7 @@ from ipaddress import IPv4Address
 from typing import Any
 
 from .._base.errors import StowageError
-from .._base.system import run
+from .._base.system import attempt, run, succeeds
 
 VXLAN_PORT = 8472
 _ARP = 0x0806
@@ -37,3 +37,10 @@ def announce(device: str, address: str) -> None:
 def replace_table(name: str, body: str) -> None:
     """Replace one of our nftables tables in a single transaction."""
     run(["nft", "-f", "-"], f"table ip {name}\ndelete table ip {name}\ntable ip {name} {{\n{body}\n}}\n".encode())
+
+
+def add_rules(how: str, rules: list[list[str]]) -> None:
+    """Add those that iptables lacks. They only open a firewall, so a machine without iptables needs none."""
+    for rule in rules:
+        if not succeeds(["iptables", "--wait", "--check", *rule]):
+            attempt(["iptables", "--wait", how, *rule])

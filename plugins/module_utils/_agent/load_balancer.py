@@ -11,7 +11,8 @@ from .._base.system import run
 from .._kube.api import Api
 from .._kube.objects import KubeObject
 from .interfaces import announce, interface_with
-from .loop import Mirror, log
+from .loop import log
+from .mirror import Mirror
 from .peers import Peers
 
 

@@ -16,7 +16,8 @@ from . import dns_relay
 from .config import AgentConfig
 from .endpoint import Endpoint
 from .load_balancer import LoadBalancer
-from .loop import Mirror, forever, internal_address
+from .loop import forever
+from .mirror import Mirror, internal_address
 from .peers import Peers
 from .pod_network import PodNetwork
 from .systemd import tell_ready

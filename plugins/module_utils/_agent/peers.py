@@ -7,7 +7,7 @@ import time
 from ipaddress import IPv4Address, IPv4Network
 
 from .._kube.objects import is_control_plane
-from .loop import Mirror, internal_address
+from .mirror import Mirror, internal_address
 
 _KUBELET_PORT = 10250
 _RECHECK_SECONDS = 2

@@ -9,8 +9,8 @@ from ipaddress import IPv4Network
 from .._base.files import write
 from .._base.system import attempt, run, succeeds
 from .._kube.objects import KubeObject
-from .interfaces import VXLAN_PORT, interface_with, ip, replace_table
-from .loop import internal_address
+from .interfaces import VXLAN_PORT, add_rules, interface_with, ip, replace_table
+from .mirror import internal_address
 
 DEVICE = "stowage0"
 CNI_CONFIG = "/etc/cni/net.d/10-stowage.conflist"
@@ -74,15 +74,9 @@ class PodNetwork:
             "chain postrouting {\ntype nat hook postrouting priority 110\n"
             f"ip saddr {own} ip daddr != {self._subnet} masquerade\n}}",
         )
-        if not self._applied:
-            self._allow_forwarding()
+        if not self._applied:  # Docker and ufw set the FORWARD chain to drop.
+            add_rules("--append", forwarding_rules(self._subnet))
         return mtu
-
-    def _allow_forwarding(self) -> None:
-        """Docker and ufw set the FORWARD chain to drop."""
-        for rule in forwarding_rules(self._subnet):
-            if not succeeds(["iptables", "--wait", "--check", *rule]):
-                attempt(["iptables", "--wait", "--append", *rule])
 
     def _route(self, peers: dict[str, str]) -> None:
         routes, forwarding = [], []

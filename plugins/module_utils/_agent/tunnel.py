@@ -13,6 +13,7 @@ import shutil
 import socket
 import stat
 import subprocess
+import threading
 import time
 from ipaddress import IPv4Network
 from pathlib import Path
@@ -21,8 +22,9 @@ from typing import TypedDict, cast
 from .._base.deadlines import spoken
 from .._base.errors import StowageError
 from .._base.files import STATE, load_record, read, save_record, write
-from .._base.system import attempt, poll, run, succeeds
-from .interfaces import VXLAN_PORT, announce, interface_with, ip, replace_table
+from .._base.system import poll, run, succeeds
+from .interfaces import VXLAN_PORT, add_rules, announce, interface_with, ip, replace_table
+from .loop import forever, log
 from .systemd import tell_ready
 
 DEVICE, TABLE = "stowage-wg", "stowage_tunnel"
@@ -33,7 +35,6 @@ _KEY = STATE / "tunnel.key"
 #: WireGuard adds 60 bytes, and 1400 pass DSL lines, clouds and most other VPNs in one piece.
 MTU = 1340
 _REFRESH_SECONDS, _NUDGE_SECONDS, _DISCARD_PORT = 30, 5, 9
-log = logging.getLogger("stowage")
 
 
 class Peer(TypedDict):
@@ -129,9 +130,7 @@ def _guard_worker(config: TunnelConfig) -> None:
         "chain input {\ntype filter hook input priority filter\n"
         f'iifname != "{DEVICE}" udp dport {VXLAN_PORT} drop\n}}',
     )
-    for rule in input_rules(config["pod_subnet"]):
-        if not succeeds(["iptables", "--wait", "--check", *rule]):
-            attempt(["iptables", "--wait", "--insert", *rule])
+    add_rules("--insert", input_rules(config["pod_subnet"]))
 
 
 def _guard_gateway(config: TunnelConfig) -> None:
@@ -208,18 +207,11 @@ class End:
 def main() -> None:
     """A failure at the start ends it, so that whoever started it hears of that. Later ones are tried again."""
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    end, last = End(), ""
+    end = End()
     end.step()
     tell_ready()
-    while True:
-        time.sleep(1)
-        try:
-            end.step()
-            last = ""
-        except (StowageError, OSError) as error:
-            if str(error) != last:
-                log.warning("%s", error)
-            last = str(error)
+    forever("tunnel", end.step, 1)
+    threading.Event().wait()
 
 
 if __name__ == "__main__":

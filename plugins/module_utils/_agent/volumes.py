@@ -9,7 +9,7 @@ import time
 from .._base.files import STATE
 from .._kube.api import KUBELET_CONF, Api
 from .._kube.objects import KubeObject, by_name
-from .loop import Mirror
+from .mirror import Mirror
 from .peers import Peers
 
 PROVISIONER = "stowage.kubeadm/local-folder"

@@ -98,6 +98,8 @@ class _AnsibleContext(Context):
         )
 
     def vars_of(self, host: str) -> Variables:
+        if host == self._task_vars["inventory_hostname"]:
+            return self.vars
         if host not in self._others:
             task, own = self._action._task, self._action._templar
             manager = task.get_variable_manager()

@@ -67,7 +67,7 @@ def save_credentials(run: Context, settings: Settings, version: Version, door: D
     changed = folder.save(config, target.docker.host if target.engine else None, kubectl)
     context, merge = (
         kubeconfig.context_name(target.name),
-        (run.vars if door.host == run.host else run.vars_of(door.host))["kubeconfig_merge"],
+        run.vars_of(door.host)["kubeconfig_merge"],
     )
     own = kubeconfig.UserKubeconfig(target.name, folder.kubeconfig)
     if not create:

@@ -26,7 +26,7 @@ _SECONDS = 60
 
 
 def is_wanted(run: Context, host: str) -> bool:
-    variables = run.vars if host == run.host else run.vars_of(host)
+    variables = run.vars_of(host)
     return not run.target.node(host).container and variables.is_set("node_tunnel") and bool(variables["node_tunnel"])
 
 
@@ -121,10 +121,10 @@ class Opened:
     changed: bool = False
 
 
-def _admit(run: Context, state: Build, node: str, peer: Peer) -> tuple[str, bool]:
+def _admit(run: Context, state: Build, own: Network, node: str, peer: Peer) -> tuple[str, bool]:
     program = {path: text.encode() for path, text in node_files.tunnel_program().items()}
     with state.turn("gateway"):
-        return gateway.admit(run.target.docker, _network(run), state.gateway_image, program, node, peer)
+        return gateway.admit(run.target.docker, own, state.gateway_image, program, node, peer)
 
 
 def exchange_keys(run: Context, state: Build) -> Opened:
@@ -137,7 +137,7 @@ def exchange_keys(run: Context, state: Build) -> Opened:
         run.say(f"{run.host}: setting up the tunnel to {wanted.endpoint}")
     own, end = _network(run), run.on_node(tunnel.make_key, 3600)(mine.setup)
     peer = Peer(public_key=end["public_key"], behind=f"{host.address}/32", endpoint=wanted.endpoint)
-    key, changed = _admit(run, state, host.name, peer)
+    key, changed = _admit(run, state, own, host.name, peer)
     return Opened(_with_gateway(mine.setup, host, own, key), changed or end["changed"])
 
 
@@ -167,5 +167,5 @@ def prove(run: Context, state: Build) -> None:
     except StowageError:
         if moved:
             port = f"{(moved['endpoint'] or '').partition(':')[0]}:{wanted.port}"  # The machine listens on the new one.
-            _admit(run, state, host.name, {**moved, "endpoint": port})
+            _admit(run, state, _network(run), host.name, {**moved, "endpoint": port})
         raise
