@@ -156,6 +156,7 @@ def _upgrade(baseline: Baseline, product: Product, samples: Samples) -> None:
 
 
 def _print(samples: Samples) -> None:
+    samples = {name: values for name, values in samples.items() if values}  # A job that failed has none.
     medians = {name: statistics.median(values) for name, values in samples.items()}
     print("| Job | Median | Runs | Ratio |\n| --- | --- | --- | --- |")
     for name, values in samples.items():

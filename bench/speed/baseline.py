@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 
 import yaml
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.objects import is_ready
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.node_files import (
     containerd_files,
     kubelet_files,
@@ -54,6 +55,12 @@ def _fix_corefile() -> None:
     lines = corefile["data"]["Corefile"].replace("/etc/resolv.conf", "127.0.0.2:1").splitlines(True)
     corefile["data"]["Corefile"] = "".join(line for line in lines if " disable " not in line)
     kubectl("replace", "--filename=-", stdin=json.dumps(corefile))
+
+
+def _static_pods(node: str) -> dict[str, bool]:
+    """By uid, whether each is Ready."""
+    query = ("--namespace=kube-system", "--selector=tier=control-plane", f"--field-selector=spec.nodeName={node}")
+    return {pod["metadata"]["uid"]: is_ready(pod) for pod in kubectl.get("pods", *query)}
 
 
 class Baseline:
@@ -136,7 +143,10 @@ class Baseline:
             if number == control_planes:  # The last one has written the add-ons.
                 _until(lambda: _fix_corefile() is None)  # type: ignore[func-returns-value]
             _until(functools.partial(kubectl, "drain", node, "--ignore-daemonsets"))
+            old = set(_static_pods(node)) if number <= control_planes else None
             inside(node, "sh", "-ec", _NEW_KUBELET)
+            if old is not None:  # The new kubelet replaces them, and kubeadm fails on the next node until it has.
+                _until(lambda: sum(ready for uid, ready in _static_pods(node).items() if uid not in old) == 4)  # noqa: B023
             _until(functools.partial(kubectl, "uncordon", node))
         _until(lambda: set(kubectl.versions().values()) == {f"v{DEFAULT_VERSION}"})
         kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=180s")

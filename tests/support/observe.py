@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import re
 
 from . import runner
 from .hosts import each
@@ -26,12 +27,26 @@ _FILES = (
     + r"-type d -printf '%p %m %U\n' -o -printf '%p %y %m %U %s %T@ %l\n' 2>/dev/null"
 )
 _PROGRAMS = "^(kube-.*|kubelet|kubeadm|etcd|containerd.*|coredns|haproxy|httpd|catatonit|python.*)$"
-_SCRIPT = f"{_FILES}; pgrep -l '{_PROGRAMS}'; ctr -n k8s.io images ls -q 2>/dev/null; ls /sys/class/net"
+_SCRIPT = f"{_FILES}; ctr -n k8s.io images ls -q 2>/dev/null; ls /sys/class/net"
+_PROCESSES = "ps -e -o pid=,ppid=,unit:64=,comm="
+_MARK = "processes:"
+_SERVICES = ("stowage-agent.service", "stowage-tunnel.service")
 _NOT_STORED = ("events", "componentstatuses")
 
 
+def processes(rows):
+    """Our services run `ip` and `nft` now and then, and such a child has its parent's name until it has started."""
+    return {
+        f"{pid} {name} in {unit}"
+        for pid, parent, unit, name in (row.split(maxsplit=3) for row in rows)
+        if re.match(_PROGRAMS, name) and (parent == "1" or unit not in _SERVICES)
+    }
+
+
 def on_node(container):
-    return {f"{container}: {line}" for line in inside(container, "sh", "-c", _SCRIPT).splitlines()}
+    lines = inside(container, "sh", "-c", f"{_SCRIPT}; echo {_MARK}; {_PROCESSES}").splitlines()
+    mark = lines.index(_MARK)
+    return {f"{container}: {line}" for line in (*lines[:mark], *processes(lines[mark + 1 :]))}
 
 
 def _docker():

@@ -110,7 +110,7 @@ class Upgrade(Cluster):
         self._change()
         super().nodes_drain(host, **arguments)
 
-    def upgrade_run_kubeadm(self, host, version, first, options):
+    def upgrade_run_kubeadm(self, host, version, first, options, node):
         self._change()
         assert "addon/kube-proxy" in options["skipped_phases"], "an add-on that was removed comes back"
         self.kubeadm_options[host] = options

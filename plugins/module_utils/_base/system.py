@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import socket
 import subprocess
+import threading
 import time
-from typing import Callable, Mapping, Sequence, TypeVar
+from typing import Callable, Iterator, Mapping, Sequence, TypeVar
 
 from .deadlines import Deadline, spoken, stretched
 from .errors import StowageError
@@ -80,3 +82,22 @@ def wait_until_no(complaint: Callable[[], str], seconds: float, interval: float 
 
     if not poll(quiet, seconds, interval):
         raise StowageError(f"after {spoken(seconds)}, {last}")
+
+
+@contextlib.contextmanager
+def repeating(work: Callable[[], object], interval: float) -> Iterator[None]:
+    """Do WORK in a thread after each INTERVAL, until the block ends. After a failure it is simply done again."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(interval):
+            with contextlib.suppress(StowageError):
+                work()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

@@ -5,13 +5,13 @@ from __future__ import annotations
 import calendar
 import contextlib
 import json
-import threading
 import time
 from typing import Iterator, TypedDict, cast
 
 from .._base.deadlines import HINT, stretched
 from .._base.errors import StowageError
 from .._base.gate import writes
+from .._base.system import repeating
 from .api import Api, ApiError
 from .objects import KubeObject, annotation
 
@@ -114,20 +114,8 @@ def confirm(api: Api, me: Holder) -> None:
 @contextlib.contextmanager
 def renewed(me: Holder) -> Iterator[None]:
     """Keep the lock alive during slow work."""
-    done = threading.Event()
-
-    def renew() -> None:
-        while not done.wait(_SECONDS / 5):
-            with contextlib.suppress(StowageError):
-                confirm(Api(patience=0), me)
-
-    thread = threading.Thread(target=renew, daemon=True)
-    thread.start()
-    try:
+    with repeating(lambda: confirm(Api(patience=0), me), _SECONDS / 5):
         yield
-    finally:
-        done.set()
-        thread.join()
 
 
 @writes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from typing import TypedDict
+from typing import Sequence, TypedDict
 
 from .._base.deadlines import stretched
 from .._base.errors import StowageError
@@ -19,6 +19,7 @@ from .._kube.objects import CONTROL_PLANE_COMPONENTS, UNFINISHED, KubeObject, is
 from .._kube.record import cluster_configuration, swap_cluster_configuration
 
 PATIENCE = 120  # An API server may be restarting.
+# A new kubelet may restart the static pods this soon after it has reported, and until then they still show Ready.
 _RESTART_SECONDS = 5
 
 
@@ -98,28 +99,41 @@ def drain(me: Holder, nodes: list[str], seconds: float, evict: bool, discard: bo
             cordon(api, name)
 
 
+def _kubelet_complaint(api: Api, name: str, version: str) -> str:
+    node = api.request("GET", f"{NODES}/{name}")
+    running = node["status"]["nodeInfo"]["kubeletVersion"].lstrip("v").partition("-")[0].partition("+")[0]
+    if is_ready(node) and running == version:
+        return ""
+    return f"{name} is not Ready on {version}. See `journalctl -u kubelet` there"
+
+
+def _control_plane_complaint(api: Api, name: str) -> str:
+    """etcd is asked itself: a kubelet cannot report that a pod is down while its own API server is down too."""
+    if missing := _missing_pods(api, name):
+        return f"the pod {missing[0]} is missing. See `journalctl -u kubelet` on {name}"
+    if unready := [f"{pod} is not Ready" for pod, node in _unready_pods(api).items() if node == name]:
+        return ", ".join(unready)
+    try:
+        is_down = any(member["name"] == name and not member["healthy"] for member in etcd.members() or ())
+    except StowageError as error:
+        return str(error)
+    return f"the etcd member {name} is not healthy. Its logs are in /var/log/pods there" if is_down else ""
+
+
 @writes
 def return_to_service(me: Holder, nodes: list[str], version: str, seconds: float) -> None:
     api = Api(patience=PATIENCE)
     lock.confirm(api, me)
 
-    def complaint() -> str:
-        for name in nodes:
-            node = api.request("GET", f"{NODES}/{name}")
-            running = node["status"]["nodeInfo"]["kubeletVersion"]
-            if not is_ready(node) or running.lstrip("v").partition("-")[0].partition("+")[0] != version:
-                return f"{name} is not Ready on {version}. See `journalctl -u kubelet` there"
-            missing = _missing_pods(api, name) if is_control_plane(node) else []
-            if missing:
-                return f"the pod {missing[0]} is missing. See `journalctl -u kubelet` on {name}"
-        return ", ".join(f"{pod} is not Ready" for pod, node in _unready_pods(api).items() if node in nodes)
+    def complaint(control_plane: Sequence[str] = ()) -> str:
+        found = [_kubelet_complaint(api, name, version) for name in nodes]
+        return next(filter(None, found + [_control_plane_complaint(api, name) for name in control_plane]), "")
 
     with lock.renewed(me):
         wait_until_no(complaint, seconds, 0.5)
-        if any(is_control_plane(api.request("GET", f"{NODES}/{name}")) for name in nodes):
-            # A new kubelet may restart the static pods just after it has reported, while they still show Ready.
+        if control_plane := [name for name in nodes if is_control_plane(api.request("GET", f"{NODES}/{name}"))]:
             time.sleep(stretched(_RESTART_SECONDS))
-            wait_until_no(complaint, seconds, 0.5)
+            wait_until_no(lambda: complaint(control_plane), seconds, 0.5)
     for name in nodes:
         uncordon(api, name)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shutil
@@ -22,6 +23,7 @@ from .._kube.objects import CONTROL_PLANE_COMPONENTS
 from .._scheduler.survey import is_kubespray
 from . import installation
 from .regenerate import MANIFESTS, write_patches
+from .static_pods import hastened
 
 _BACKUPS = STATE / "upgrade-backups"
 _UNDER_WAY = STATE / "upgrade.json"
@@ -143,15 +145,17 @@ def _arguments(options: KubeadmOptions, folder: Path) -> list[str]:
 
 
 @writes
-def run_kubeadm(version: str, first: bool, options: KubeadmOptions) -> None:
+def run_kubeadm(version: str, first: bool, options: KubeadmOptions, node: str) -> None:
     with exclusive("node"):
         folder = STATE / "upgrade-patches"
         shutil.rmtree(folder, ignore_errors=True)
         command = ["apply", f"v{version}", "--yes"] if first else ["node"]
         program = str(payload.PAYLOADS / version / "bin/kubeadm")
-        kubeadm(["upgrade", *command, *_arguments(options, folder)], None, program, options["proxies"])
+        is_control_plane = os.path.exists(MANIFESTS / "kube-apiserver.yaml")
+        with hastened(node) if is_control_plane else contextlib.nullcontext():
+            kubeadm(["upgrade", *command, *_arguments(options, folder)], None, program, options["proxies"])
         shutil.rmtree(folder, ignore_errors=True)
-        if membership.load() and os.path.exists(MANIFESTS / "kube-apiserver.yaml"):
+        if membership.load() and is_control_plane:
             fix_corefile(Api(patience=60))
 
 

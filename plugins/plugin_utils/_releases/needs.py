@@ -29,6 +29,8 @@ class Release:
     #: The version of kubeadm's API to write, such as v1beta4.
     kubeadm_api: str
     reads_v1beta3: bool
+    #: Whether the API server has --shutdown-watch-termination-grace-period.
+    drains_watches: bool
     #: Removed flags that this `kubeadm upgrade` takes out of kubeadm-flags.env, though out of no other file.
     upgrade_drops_kubelet_flags: frozenset[str]
 
@@ -48,6 +50,7 @@ def release(version: Version) -> Release:
         pause=row["pause"],
         kubeadm_api=row["kubeadm_api"],
         reads_v1beta3=row["reads_v1beta3"],
+        drains_watches=row["drains_watches"],
         upgrade_drops_kubelet_flags=frozenset(row["upgrade_drops_kubelet_flags"]),
     )
 

@@ -30,6 +30,7 @@ class Row(TypedDict):
     pause: str
     kubeadm_api: str
     reads_v1beta3: bool
+    drains_watches: bool
     policy_api: str | None
     upgrade_drops_kubelet_flags: list[str]
     default_etcd: list[EtcdRun]

@@ -24,6 +24,7 @@ DISCOVERY = "/var/lib/stowage/discovery.conf"
 #: For container clusters. At its usual 20 requests a second, the controller manager takes five seconds to start.
 LOCAL = {"controllerManager": {"extraArgs": {"kube-api-qps": "100", "kube-api-burst": "200"}}}
 _LEASE = {"leader-elect-lease-duration": 15, "leader-elect-renew-deadline": 10}
+_DRAIN = {"shutdown-watch-termination-grace-period": "10s"}
 # Stowage acts on these too, so they cannot be set behind its back.
 _HAS_VARIABLE = {
     "kubernetesVersion": "kube_version",
@@ -41,6 +42,13 @@ def _stretch_leases(document: Any, version: Version, components: Collection[str]
         if not any(flag.startswith("leader-elect-") and "resource" not in flag for flag, _ in given):
             longer = {flag: f"{stretched(seconds):.0f}s" for flag, seconds in _LEASE.items()}
             document[name] = overlay(document.get(name), _in_own_form({"extraArgs": longer}, version))
+
+
+def _drain_watches(document: Any, version: Version) -> None:
+    """Otherwise an API server that is told to stop keeps its watches open, until the kubelet kills it 30 s later."""
+    given = extra_arguments((document.get("apiServer") or {}).get("extraArgs") or {})
+    if release(version).drains_watches and not any(flag.startswith("shutdown-") for flag, _ in given):
+        document["apiServer"] = overlay(document.get("apiServer"), _in_own_form({"extraArgs": _DRAIN}, version))
 
 
 def api_version(version: Version) -> str:
@@ -107,6 +115,7 @@ def cluster_configuration(
             raise StowageError(f"kubeadm_cluster_configuration cannot set {path}. Use {variable} for that.")
     # The scheduler's flags would override the timings in its file.
     _stretch_leases(merged, version, ["controllerManager", *([] if has_lease_timings else ["scheduler"])])
+    _drain_watches(merged, version)
     if has_scheduler_file:
         point_at(merged, DEFAULT_LOCATION)
     return merged

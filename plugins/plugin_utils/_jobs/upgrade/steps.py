@@ -259,7 +259,7 @@ def patch(run: Context, state: Upgrade) -> Result:
 def _run_kubeadm(run: Context, state: Upgrade) -> None:
     mine, first = state.nodes[run.host], run.host == state.plan.first
     run.say(f"{run.host}: running kubeadm upgrade {'apply' if first else 'node'}")
-    run.on_node(upgrade.run_kubeadm, 2700)(str(state.plan.version), first, mine.kubeadm)
+    run.on_node(upgrade.run_kubeadm, 2700)(str(state.plan.version), first, mine.kubeadm, mine.node.name)
 
 
 @job.step(_HALF_WAY)
