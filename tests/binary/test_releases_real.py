@@ -133,6 +133,12 @@ def test_kubeadms_api(version: Version, tmp_path: Path) -> None:
 
 
 @each_version
+def test_the_api_servers_flag_for_watches(version: Version) -> None:
+    is_known = not refuses_flag("kube-apiserver", version, "shutdown-watch-termination-grace-period")
+    assert is_known == releases.release(version).drains_watches
+
+
+@each_version
 def test_kubeadms_gates(version: Version) -> None:
     def is_refused(gate: str) -> bool:
         flags = (f"--kubernetes-version=v{version}", f"--feature-gates={gate}=true")

@@ -278,6 +278,18 @@ def test_a_slow_clusters_leases_are_longer_unless_the_user_has_set_them(monkeypa
     assert flags(own, has_lease_timings=True) == [["20s"], []]
 
 
+def test_the_api_server_ends_its_watches_unless_it_cannot_or_the_user_has_planned_its_shutdown():
+    def flags(minor, **given):
+        extra = {"apiServer": {"extraArgs": {name.replace("_", "-"): value for name, value in given.items()}}}
+        found = kubeadm_config.cluster_configuration(SETTINGS, Version(1, minor, 0), [], extra if given else {}, False)
+        return found["apiServer"].get("extraArgs")
+
+    ours = "shutdown-watch-termination-grace-period"
+    assert (flags(26), flags(27, v=2)) == (None, {"v": "2", ours: "10s"})
+    assert flags(34) == [{"name": ours, "value": "10s"}]
+    assert flags(34, shutdown_delay_duration="25s") == [{"name": "shutdown-delay-duration", "value": "25s"}]
+
+
 def test_a_worker_is_not_given_the_key_to_the_certificates() -> None:
     worker, peer = (
         kubeadm_config.join_configuration(host(control_plane=kind), NEW, {}, False) for kind in (False, True)

@@ -15,7 +15,7 @@ READY = {"conditions": [{"type": "Ready", "status": "True"}], "nodeInfo": {"kube
 
 @pytest.fixture
 def finish(monkeypatch, tmp_path):
-    def finish(components, labels=(CONTROL_PLANE_LABEL,), stacked=True):
+    def finish(components, labels=(CONTROL_PLANE_LABEL,), stacked=True, members=None):
         api, uncordon, manifest = Mock(), Mock(), tmp_path / "etcd.yaml"
         api.request.return_value = {"metadata": {"labels": dict.fromkeys(labels, "")}, "status": READY}
         api.items.return_value = [
@@ -24,6 +24,7 @@ def finish(monkeypatch, tmp_path):
         if stacked:
             manifest.touch()
         monkeypatch.setattr(nodes.etcd, "MANIFEST", str(manifest))
+        monkeypatch.setattr(nodes.etcd, "members", members or Mock(return_value=None))
         monkeypatch.setattr(nodes, "Api", lambda **_: api)
         monkeypatch.setattr(nodes, "lock", Mock(renewed=contextlib.nullcontext))
         monkeypatch.setattr(nodes, "uncordon", uncordon)
@@ -42,3 +43,14 @@ def test_a_control_plane_node_that_lacks_a_pod_is_not_done(finish, absent):
 
 def test_a_node_needs_only_the_pods_that_it_should_run(finish):
     assert finish(COMPONENTS - {"etcd"}, stacked=False) == finish(COMPONENTS) == finish((), labels=()) == ["one"]
+
+
+def test_pods_that_still_show_ready_do_not_hide_a_dead_etcd_member(finish):
+    def members(*down):
+        return lambda: [{"name": name, "healthy": name not in down} for name in ("one", "two")]
+
+    with pytest.raises(StowageError, match="the etcd member one is not healthy"):
+        finish(COMPONENTS, members=members("one"))
+    with pytest.raises(StowageError, match=r"after .*, etcd does not answer"):
+        finish(COMPONENTS, members=Mock(side_effect=StowageError("etcd does not answer")))
+    assert finish(COMPONENTS, members=members("two")) == ["one"]

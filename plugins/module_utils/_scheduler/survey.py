@@ -6,8 +6,10 @@ import contextlib
 import glob
 import os
 import socket
+import time
 from typing import Any, Literal, TypedDict, final
 
+from .._base.deadlines import stretched
 from .._base.errors import StowageError
 from .._base.files import decoded, encoded, exclusive, read, read_text
 from .._base.flags import flag
@@ -25,6 +27,8 @@ from . import process as scheduler
 from .election import Election, election
 from .history import History
 from .routing import RoutingFacts, routing_facts
+
+_START_SECONDS = 60
 
 
 class FileContent(TypedDict):
@@ -144,14 +148,20 @@ def is_kubespray() -> bool:
 
 
 def _process() -> RunningScheduler | None:
-    process = scheduler.find()
+    """One that started before its API server, as on a node that has just joined, backs off before it asks again."""
+    first = process = scheduler.find()
+    while process and not (is_healthy := scheduler.is_healthy(process)):
+        if not first or process.pid != first.pid or time.time() - process.started > stretched(_START_SECONDS):
+            break
+        time.sleep(0.3)
+        process = scheduler.find()
     if not process:
         return None
     loaded = scheduler.loaded(process)
     return {
         "argv": process.argv,
         "started": process.started,
-        "healthy": scheduler.is_healthy(process),
+        "healthy": is_healthy,
         "loaded": loaded,
         "profiles": scheduler.served_profiles(loaded),
         "version": attempt([f"/proc/{process.pid}/exe", "--version"], timeout=10)[1].strip().rpartition(" ")[2],
