@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import shutil
 import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -36,26 +37,30 @@ class Images(TypedDict):
     environment: dict[str, str]
 
 
+def partial_path(version: str, name: str) -> Path:
+    """Where a file is until it has been checked."""
+    target = PAYLOADS / version / name
+    return target.with_name(f".{target.name}")
+
+
 @writes
 def receive(version: str, files: dict[str, Upload]) -> None:
     """Move uploaded files to their places. A file that is there is whole."""
     for name, upload in files.items():
-        target = PAYLOADS / version / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}")
-        checksum = hashlib.sha256()
-        with open(upload["path"], "rb") as source, open(partial, "wb") as copy:
-            for block in iter(lambda: source.read(1 << 20), b""):
+        partial, checksum = partial_path(version, name), hashlib.sha256()
+        if upload["path"] != str(partial):  # A copy, since the user who uploaded it could still change that file.
+            partial.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(upload["path"], partial)
+            os.unlink(upload["path"])
+        with open(partial, "rb") as handle:
+            for block in iter(lambda: handle.read(1 << 20), b""):
                 checksum.update(block)
-                copy.write(block)
-            copy.flush()
-            os.fsync(copy.fileno())
-        os.unlink(upload["path"])
+            os.fsync(handle.fileno())
         if checksum.hexdigest() != upload["sha256"]:
             partial.unlink()
             raise StowageError(f"{name} was damaged on its way to the node, and was not installed")
         partial.chmod(0o755)
-        partial.rename(target)
+        partial.rename(PAYLOADS / version / name)
 
 
 def link_programs(version: str, names: list[str]) -> bool:

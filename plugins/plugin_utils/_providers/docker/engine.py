@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import hashlib
 import io
+import itertools
 import json
 import os
 import shlex
@@ -15,6 +16,7 @@ import sys
 import tarfile
 import time
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 from urllib.parse import urlsplit
 
@@ -198,3 +200,12 @@ class Engine:
                 archive.addfile(entry, io.BytesIO(content))
         with self.errors(f"copy files into {container}"):
             self.api.put_archive(container, "/", buffer.getvalue())
+
+    def copy_file(self, container: str, source: Path, path: str) -> None:
+        """For a large file, which is not held in memory. Only root may read the copy."""
+        entry = tarfile.TarInfo(path.lstrip("/"))
+        entry.size, entry.mode, entry.mtime = source.stat().st_size, 0o600, int(time.time())
+        padding = bytes(-entry.size % tarfile.BLOCKSIZE + 2 * tarfile.BLOCKSIZE)
+        with open(source, "rb") as handle, self.errors(f"copy {source.name} into {container}"):
+            blocks = iter(lambda: handle.read(1 << 20), b"")
+            self.api.put_archive(container, "/", itertools.chain([entry.tobuf()], blocks, [padding]))
