@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from typing import Callable, Sequence
 
 from .._base.deadlines import Deadline, spoken, stretched
 from .._base.errors import StowageError
 from .._base.files import read, write
-from .._base.system import poll
+from .._base.system import poll, repeating
+from .._kube.api import SYSTEM, Api
+from .._kube.mirrors import OldMirror
+from .._kube.objects import MIRROR, is_mirror
 from . import process as scheduler
 
 _STEADY_SECONDS = 1.0
@@ -21,23 +25,49 @@ class EditedError(StowageError):
         super().__init__(f"{path} was changed by somebody else during this run, and was left alone")
 
 
-def swap_manifest(interim: bytes | None, write_final: Callable[[], object]) -> set[int]:
+def swap_manifest(interim: bytes | None, write_final: Callable[[], object], is_reminded: bool = False) -> set[int]:
     """Replace the manifest, and return the processes that must not be mistaken for the new scheduler.
 
     The kubelet makes a static pod that arrives while its namesake is stopping wait ten seconds. So INTERIM,
     a sound manifest that differs from both the old and the final one, stops the old pod, and the final one
     follows once that is gone and starts at once. At no moment is the node without a manifest.
+    IS_REMINDED says that the caller will remind the kubelet, should the final one come a moment too soon.
     """
     old = scheduler.find()
     if old and interim:
         write(scheduler.MANIFEST, interim)
         poll(lambda: scheduler.pod_is_gone(old), 8, 0.05)
-        time.sleep(_RELIST_SECONDS)
+        time.sleep(0 if is_reminded else _RELIST_SECONDS)
         if read(scheduler.MANIFEST) != interim:
             raise EditedError(scheduler.MANIFEST)
     stale = {process.pid for process in (old, scheduler.find()) if process}
     write_final()
     return stale
+
+
+def _old_mirror(api: Api) -> OldMirror | None:
+    """That of the running scheduler, if the cluster lets us annotate it."""
+    cgroup = process.pod_cgroup if (process := scheduler.find()) else ""
+    with contextlib.suppress(StowageError):
+        for pod in api.items(f"{SYSTEM}/pods", labelSelector="component=kube-scheduler"):
+            if is_mirror(pod) and f"pod{pod['metadata']['annotations'][MIRROR]}" in cgroup:
+                mirror = OldMirror(pod)
+                mirror.rehearse(api)
+                return mirror
+    return None
+
+
+def restart(interim: bytes | None, final: bytes, profiles: Sequence[str] | None, seconds: float) -> None:
+    """For a change. A rollback does without the API server, which may be stalling."""
+    api = Api(patience=0)
+    mirror = _old_mirror(api) if interim else None
+    stale = swap_manifest(interim, lambda: write(scheduler.MANIFEST, final), is_reminded=bool(mirror))
+    try:
+        with repeating(lambda: mirror and mirror.remind(api), 0.25):
+            wait_until_serving(stale, profiles, seconds)
+    finally:
+        if mirror:
+            mirror.tidy(api)
 
 
 def wait_until_serving(stale: set[int], profiles: Sequence[str] | None, seconds: float) -> None:

@@ -28,7 +28,7 @@ from . import history
 from . import journal as journals
 from . import process as scheduler
 from .journal import Journal
-from .restart import EditedError, swap_manifest, wait_until_serving
+from .restart import EditedError, restart
 from .rollback import plan_rollback, roll_back
 
 _BLIND_SECONDS = 600
@@ -108,8 +108,7 @@ def _change(journal: Journal, change: Change) -> None:
             if content is not None:
                 write(path, content, owner=None if os.path.exists(path) else _scheduler_owner())
         if manifest is not None:
-            stale = swap_manifest(decoded(journal["interim"]), lambda: write(scheduler.MANIFEST, manifest))
-            wait_until_serving(stale, change["profiles"], journal["timeout"])
+            restart(decoded(journal["interim"]), manifest, change["profiles"], journal["timeout"])
         for path, content in files.items():
             if content is None:
                 Path(path).unlink(missing_ok=True)
