@@ -133,13 +133,16 @@ def _serve(kube: Kube) -> None:
     kube.ready("web", 2)
 
 
-def _upgrade(baseline: Baseline, product: Product, samples: Samples) -> None:
+def _upgrade_by_hand(baseline: Baseline, samples: Samples) -> None:
     try:
         baseline.up(3, 2)
         _serve(kubectl)
         samples["upgrade by hand, 3 + 2"].append(_timed(lambda: baseline.upgrade(3, 2)))
     finally:
         baseline.down()
+
+
+def _upgrade(product: Product, samples: Samples) -> None:
     try:
         product.play("site", control_plane_count=3, worker_count=2, kube_version=OLD)
         _serve(kube := Kube.on(f"{NAME}-cp-1"))
@@ -190,8 +193,10 @@ def main() -> None:
                 _scale(product, options.rounds, samples)
             for _, round_trip in itertools.product(range(options.rounds * ("ssh" in options.only)), (0, _ROUND_TRIP)):
                 _over_ssh(product, round_trip, samples)
-            for _ in range(options.rounds if "upgrade" in options.only else 0):
-                _upgrade(Baseline(OLD), product, samples)
+            if "upgrade" in options.only:
+                _upgrade_by_hand(Baseline(OLD), samples)  # Once: it takes long, and most of that is fixed waits.
+                for _ in range(options.rounds):
+                    _upgrade(product, samples)
         finally:
             _print(samples)
 
