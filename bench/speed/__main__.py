@@ -134,12 +134,14 @@ def _serve(kube: Kube) -> None:
 
 
 def _upgrade_by_hand(baseline: Baseline, samples: Samples) -> None:
-    try:
-        baseline.up(3, 2)
-        _serve(kubectl)
-        samples["upgrade by hand, 3 + 2"].append(_timed(lambda: baseline.upgrade(3, 2)))
-    finally:
-        baseline.down()
+    """Once for each kind of cluster: it takes long, and most of that is fixed waits."""
+    for kind, drains_watches in (("", False), (" with Stowage's flag", True)):
+        try:
+            baseline.up(3, 2, drains_watches)
+            _serve(kubectl)
+            samples[f"upgrade by hand{kind}, 3 + 2"].append(_timed(lambda: baseline.upgrade(3, 2)))
+        finally:
+            baseline.down()
 
 
 def _upgrade(product: Product, samples: Samples) -> None:
@@ -194,7 +196,7 @@ def main() -> None:
             for _, round_trip in itertools.product(range(options.rounds * ("ssh" in options.only)), (0, _ROUND_TRIP)):
                 _over_ssh(product, round_trip, samples)
             if "upgrade" in options.only:
-                _upgrade_by_hand(Baseline(OLD), samples)  # Once: it takes long, and most of that is fixed waits.
+                _upgrade_by_hand(Baseline(OLD), samples)
                 for _ in range(options.rounds):
                     _upgrade(product, samples)
         finally:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import yaml
 from ansible_collections.stowage.kubeadm.plugins.module_utils._kube.objects import is_ready
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.kubeadm_config import DRAIN_WATCHES
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.site.node_files import (
     containerd_files,
     kubelet_files,
@@ -36,14 +37,16 @@ def _until(check: Callable[[], object]) -> None:
     eventually(check, seconds=300, interval=0.3)
 
 
-def _configuration(version: str, endpoint: str, key: str) -> str:
+def _configuration(version: str, endpoint: str, key: str, drains_watches: bool) -> str:
     api = {"apiVersion": "kubeadm.k8s.io/v1beta4"}
     cluster = {"kubernetesVersion": f"v{version}", "controlPlaneEndpoint": f"{endpoint}:6443"}
+    server = {"apiServer": {"extraArgs": [{"name": name, "value": value} for name, value in DRAIN_WATCHES.items()]}}
     tags = {"etcd": {"local": {"imageTag": ETCD_TAG}}, "dns": {"imageTag": COREDNS_TAG}}
+    network = {"networking": {"podSubnet": "10.244.0.0/16"}}
     proxy = {"mode": "nftables", "conntrack": {"maxPerCore": 0}}
     documents = [
         {**api, "kind": "InitConfiguration", "certificateKey": key},
-        {**api, "kind": "ClusterConfiguration", **cluster, **tags, "networking": {"podSubnet": "10.244.0.0/16"}},
+        {**api, "kind": "ClusterConfiguration", **cluster, **tags, **network, **(server if drains_watches else {})},
         {**KUBELET_CONFIGURATION, "resolvConf": ""},
         {"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration", **proxy},
     ]
@@ -79,13 +82,13 @@ class Baseline:
             put(node, path, str(file.content))
         inside(node, "sh", "-ec", _STAGE)
 
-    def up(self, control_planes: int, workers: int) -> None:
-        """Until DNS answers."""
+    def up(self, control_planes: int, workers: int, drains_watches: bool = False) -> None:
+        """Until DNS answers. DRAINS_WATCHES gives the API servers the flag that Stowage gives its own."""
         nodes = [f"{NAME}-{number}" for number in range(1, control_planes + workers + 1)]
         subnet = str(self._hosts.add_network())
         each(lambda node: self._start(node, subnet), nodes)
         key, ignore = secrets.token_hex(32), "--ignore-preflight-errors=SystemVerification"
-        config = _configuration(self._version, address(nodes[0]), key)
+        config = _configuration(self._version, address(nodes[0]), key, drains_watches)
         inside(nodes[0], "kubeadm", "init", "--config=/dev/stdin", "--upload-certs", ignore, stdin=config)
         _fix_corefile()
         join = [*inside(nodes[0], "kubeadm", "token", "create", "--print-join-command").split(), ignore]

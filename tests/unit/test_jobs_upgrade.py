@@ -132,7 +132,8 @@ class Upgrade(Cluster):
         assert host in self.kubeadm_ran and host in self.fetched and method == self.methods[host]
         node.kubelet = version
 
-    def nodes_return_to_service(self, host, me, nodes, version, seconds):
+    def nodes_return_to_service(self, host, me, nodes, version, seconds, is_own):
+        assert is_own == (nodes == [host])
         for node in map(self.nodes.get, nodes):
             assert node.kubelet == version
             if node.was_cordoned is not None:

@@ -92,7 +92,12 @@ class Api:
     """Requests are retried for PATIENCE seconds while the server is away or busy. Use one client a thread."""
 
     def __init__(
-        self, kubeconfig: str = ADMIN_CONF, patience: float = 20, dry_run: bool = False, own_server: bool = False
+        self,
+        kubeconfig: str = ADMIN_CONF,
+        patience: float = 20,
+        dry_run: bool = False,
+        own_server: bool = False,
+        timeout: float = 30,
     ) -> None:
         """With DRY_RUN the server checks each new or changed object, and stores none. OWN_SERVER asks no other."""
         self._dry_run = dry_run
@@ -103,7 +108,7 @@ class Api:
         self._servers = [own] if own and own_server else list(dict.fromkeys(filter(None, [found["server"], own])))
         if "tls-server-name:" in read_text(kubeconfig):  # Only the cluster's own CA is trusted in any case.
             self._context.check_hostname = False
-        self._patience = patience
+        self._patience, self._timeout = patience, timeout
         self._link: http.client.HTTPSConnection | None = None
         self._clock_offset = 0.0
         self._not_before = 0.0
@@ -118,7 +123,7 @@ class Api:
     def _connect(self, timeout: float) -> http.client.HTTPSConnection:
         server = urlsplit(self._servers[0])
         link = http.client.HTTPSConnection(
-            server.hostname or "", server.port, timeout=stretched(5), context=self._context
+            server.hostname or "", server.port, timeout=stretched(min(5, timeout)), context=self._context
         )
         link.connect()
         link.sock.settimeout(stretched(timeout))
@@ -130,7 +135,7 @@ class Api:
         if self._not_before > time.monotonic():
             time.sleep(max(0, self._not_before - time.monotonic()))
         try:
-            self._link = self._link or self._connect(30)
+            self._link = self._link or self._connect(self._timeout)
             self._link.request(method, path, None if body is None else json.dumps(body), headers)
             reply = self._link.getresponse()
             content = reply.read()

@@ -75,6 +75,11 @@ def _is_healthy(urls: list[str]) -> bool:
     return False
 
 
+def is_healthy() -> bool:
+    """This node's own member."""
+    return _is_healthy([_own()])
+
+
 def _version(urls: list[str]) -> str:
     for url in urls:
         with contextlib.suppress(StowageError), _ask(url, "/version", timeout=5) as reply:

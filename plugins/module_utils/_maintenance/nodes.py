@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import os
 import time
-from typing import Sequence, TypedDict
+from typing import TypedDict
 
 from .._base.deadlines import stretched
 from .._base.errors import StowageError
 from .._base.gate import reads, writes
 from .._base.system import poll, wait_until_no
+from .._host import api_server
 from .._host.kubeadm import COREDNS
 from .._kube import etcd, lock
 from .._kube.api import NODES, SYSTEM, Api
 from .._kube.drain import NodeSummary, cordon, data_at_risk, drain_nodes, node_summaries, uncordon
 from .._kube.lock import Holder
-from .._kube.objects import CONTROL_PLANE_COMPONENTS, UNFINISHED, KubeObject, is_control_plane, is_ready
+from .._kube.objects import CONTROL_PLANE_COMPONENTS, UNFINISHED, KubeObject, is_ready
 from .._kube.record import cluster_configuration, swap_cluster_configuration
 
 PATIENCE = 120  # An API server may be restarting.
@@ -108,32 +109,30 @@ def _kubelet_complaint(api: Api, name: str, version: str) -> str:
 
 
 def _control_plane_complaint(api: Api, name: str) -> str:
-    """etcd is asked itself: a kubelet cannot report that a pod is down while its own API server is down too."""
+    """Of this node. Its servers are asked too: a kubelet whose own API server is down cannot report that."""
     if missing := _missing_pods(api, name):
         return f"the pod {missing[0]} is missing. See `journalctl -u kubelet` on {name}"
     if unready := [f"{pod} is not Ready" for pod, node in _unready_pods(api).items() if node == name]:
         return ", ".join(unready)
-    try:
-        is_down = any(member["name"] == name and not member["healthy"] for member in etcd.members() or ())
-    except StowageError as error:
-        return str(error)
-    return f"the etcd member {name} is not healthy. Its logs are in /var/log/pods there" if is_down else ""
+    if os.path.exists(etcd.MANIFEST) and not etcd.is_healthy():
+        return f"etcd on {name} is not healthy. Its logs are in /var/log/pods"
+    return "" if api_server.is_ready() else f"the API server on {name} is not ready. Its logs are in /var/log/pods"
 
 
 @writes
-def return_to_service(me: Holder, nodes: list[str], version: str, seconds: float) -> None:
+def return_to_service(me: Holder, nodes: list[str], version: str, seconds: float, is_own: bool) -> None:
+    """A control-plane node does this for itself, and then IS_OWN is set."""
     api = Api(patience=PATIENCE)
     lock.confirm(api, me)
 
-    def complaint(control_plane: Sequence[str] = ()) -> str:
-        found = [_kubelet_complaint(api, name, version) for name in nodes]
-        return next(filter(None, found + [_control_plane_complaint(api, name) for name in control_plane]), "")
+    def complaint() -> str:
+        return next(filter(None, (_kubelet_complaint(api, name, version) for name in nodes)), "")
 
     with lock.renewed(me):
         wait_until_no(complaint, seconds, 0.5)
-        if control_plane := [name for name in nodes if is_control_plane(api.request("GET", f"{NODES}/{name}"))]:
-            time.sleep(stretched(_RESTART_SECONDS))
-            wait_until_no(lambda: complaint(control_plane), seconds, 0.5)
+        if is_own:
+            time.sleep(stretched(_RESTART_SECONDS))  # Where they do restart, that takes longer, and this costs nothing.
+            wait_until_no(lambda: complaint() or _control_plane_complaint(api, nodes[0]), seconds, 0.5)
     for name in nodes:
         uncordon(api, name)
 

@@ -20,7 +20,7 @@ class Watcher:
     """It must be made before kubeadm starts."""
 
     def __init__(self, node: str) -> None:
-        self._api, self._node = Api(patience=0), node
+        self._api, self._node = Api(patience=0, timeout=2), node
         self._manifests = {name: read(MANIFESTS / f"{name}.yaml") for name in _REMINDED}
         self._mirrors: dict[str, OldMirror] = {}
 

@@ -59,7 +59,7 @@ def _old_mirror(api: Api) -> OldMirror | None:
 
 def restart(interim: bytes | None, final: bytes, profiles: Sequence[str] | None, seconds: float) -> None:
     """For a change. A rollback does without the API server, which may be stalling."""
-    api = Api(patience=0)
+    api = Api(patience=0, timeout=1)  # A request that is under way holds up a rollback.
     mirror = _old_mirror(api) if interim else None
     stale = swap_manifest(interim, lambda: write(scheduler.MANIFEST, final), is_reminded=bool(mirror))
     try:

@@ -19,4 +19,4 @@
   stowage.kubeadm._upgrade:
     step: uncordon
     batch: "{{ __upgrade_batch }}"
-  when: inventory_hostname == __upgrade_plan.operator
+  when: inventory_hostname in [__upgrade_plan.operator, __upgrade_batch[0]]

@@ -24,7 +24,7 @@ DISCOVERY = "/var/lib/stowage/discovery.conf"
 #: For container clusters. At its usual 20 requests a second, the controller manager takes five seconds to start.
 LOCAL = {"controllerManager": {"extraArgs": {"kube-api-qps": "100", "kube-api-burst": "200"}}}
 _LEASE = {"leader-elect-lease-duration": 15, "leader-elect-renew-deadline": 10}
-_DRAIN = {"shutdown-watch-termination-grace-period": "10s"}
+DRAIN_WATCHES = {"shutdown-watch-termination-grace-period": "10s"}
 # Stowage acts on these too, so they cannot be set behind its back.
 _HAS_VARIABLE = {
     "kubernetesVersion": "kube_version",
@@ -48,7 +48,7 @@ def _drain_watches(document: Any, version: Version) -> None:
     """Otherwise an API server that is told to stop keeps its watches open, until the kubelet kills it 30 s later."""
     given = extra_arguments((document.get("apiServer") or {}).get("extraArgs") or {})
     if release(version).drains_watches and not any(flag.startswith("shutdown-") for flag, _ in given):
-        document["apiServer"] = overlay(document.get("apiServer"), _in_own_form({"extraArgs": _DRAIN}, version))
+        document["apiServer"] = overlay(document.get("apiServer"), _in_own_form({"extraArgs": DRAIN_WATCHES}, version))
 
 
 def api_version(version: Version) -> str:

@@ -292,9 +292,13 @@ def kubelet(run: Context, state: Upgrade) -> Result:
 
 @job.step(_HALF_WAY)
 def uncordon(run: Context, state: Upgrade, batch: list[str]) -> Result:
+    is_own = run.target.node(batch[0]).control_plane  # Such a node is a batch by itself.
+    if run.host != (batch[0] if is_own else state.plan.operator):
+        return SKIPPED
     names, seconds = [state.nodes[host].node.name for host in batch], run.vars["cluster_timeout"]
     run.say(f"Waiting for {', '.join(names)} to be Ready")
-    run.on_node(nodes.return_to_service, seconds + 300)(LOCK.holder(run), names, str(state.plan.version), seconds)
+    version = str(state.plan.version)
+    run.on_node(nodes.return_to_service, 2 * seconds + 300)(LOCK.holder(run), names, version, seconds, is_own)
     return {"changed": True}
 
 
