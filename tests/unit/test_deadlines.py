@@ -10,7 +10,7 @@ from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors impor
 from fakes.playbook import ROOT
 
 # These pass their `timeout` on to something that stretches it.
-STRETCHING = {"attempt", "run", "_ask"}
+STRETCHING = {"attempt", "run", "_ask", "Api"}
 
 
 @pytest.fixture

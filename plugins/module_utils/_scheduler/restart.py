@@ -63,7 +63,7 @@ def restart(interim: bytes | None, final: bytes, profiles: Sequence[str] | None,
     mirror = _old_mirror(api) if interim else None
     stale = swap_manifest(interim, lambda: write(scheduler.MANIFEST, final), is_reminded=bool(mirror))
     try:
-        with repeating(lambda: mirror and mirror.remind(api), 0.25):
+        with repeating(lambda: mirror.remind(api) if mirror else None, 0.25):
             wait_until_serving(stale, profiles, seconds)
     finally:
         if mirror:
