@@ -39,6 +39,7 @@ class Guest:
     def ssh(self):
         connection = self.machines.connection(self.name)
         options = [*connection["ansible_ssh_common_args"].split(), "-oConnectTimeout=60", "-oLogLevel=ERROR"]
+        options += ["-oServerAliveInterval=60"]  # So that a connection that was cut fails, and does not hang.
         return ["ssh", *options, "-i", connection["ansible_ssh_private_key_file"], f"ops@{address(self.name)}"]
 
     def boot_id(self):

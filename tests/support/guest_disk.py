@@ -34,8 +34,11 @@ useradd --create-home --shell /bin/bash --password '*' ops
 echo 'ops ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/ops
 install -D /disk/key.pub /home/ops/.ssh/authorized_keys
 """
+# Its Docker gets ranges of its own. With the stock ones it would pick the one that our SSH connection comes from.
 _WITH_DOCKER = """
 apt-get update && NEEDRESTART_SUSPEND=1 apt-get install --yes --no-install-recommends "$@"
+mkdir -p /etc/docker
+echo '{"default-address-pools": [{"base": "10.200.0.0/13", "size": 16}]}' >/etc/docker/daemon.json
 usermod --append --groups docker ops
 mkdir -p /home/ops/.cache/stowage
 cp -r /disk/wheels /disk/base.tar /home/ops

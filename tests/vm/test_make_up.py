@@ -10,8 +10,6 @@ from support.kube import Kube, eventually, sh
 
 ENVIRONMENT = ("STOWAGE_OFFLINE=1", "PIP_NO_INDEX=1", "PIP_FIND_LINKS=/home/ops/wheels")
 FOLDER = "/home/ops/.local/state/stowage/stowage"
-# Left to itself, the guest's Docker may pick the range that our SSH connection comes from, and so cut it.
-SUBNET = "10.99.0.0/24"
 
 
 class GuestKube(Kube):
@@ -36,7 +34,7 @@ def test_make_up_packs_pods_and_make_destroy_leaves_nothing():
         assert "name=apparmor" in engine["SecurityOptions"]
         machine("docker", "load", "--input=base.tar")
         began = time.monotonic()
-        assert "is ready: Kubernetes 1.34.3 on 2 nodes" in make("up", f"-e worker_count=1 -e container_subnet={SUBNET}")
+        assert "is ready: Kubernetes 1.34.3 on 2 nodes" in make("up", "-e worker_count=1")
         print(f"make up took {time.monotonic() - began:.0f} s")
         assert machine("docker", "exec", "stowage-worker-1", "ls", "/opt/stowage-images")
         kube = GuestKube(machine)
