@@ -2,11 +2,13 @@
 
 import ast
 import subprocess
+from unittest import mock
 
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils import _operations
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base import deadlines, gate, system
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.module_utils._kube import api
 from fakes.playbook import ROOT
 
 # These pass their `timeout` on to something that stretches it.
@@ -43,6 +45,17 @@ def test_a_programs_time_is_stretched(monkeypatch):
     with deadlines.stretched_by(4), pytest.raises(StowageError, match=r"after 20 s \(stowage_timeout_factor"):
         system.run(["sleep"], timeout=5)
     assert given == [20]
+
+
+def test_the_time_to_reach_the_api_and_for_its_answer_are_stretched(monkeypatch):
+    monkeypatch.setattr(api, "credentials", lambda _: {"server": "https://api.invalid"})
+    monkeypatch.setattr(api, "tls_context", lambda _: None)
+    monkeypatch.setattr(api.http.client, "HTTPSConnection", connection := mock.Mock())
+    connection.return_value.getresponse.side_effect = TimeoutError
+    with deadlines.stretched_by(4), pytest.raises(api.ApiError, match="no answer"):
+        api.Api("/nonexistent", patience=0, timeout=7).get("/x")
+    assert connection.call_args.kwargs["timeout"] == 20
+    connection.return_value.sock.settimeout.assert_called_with(28)
 
 
 def unstretched(call):
