@@ -34,12 +34,14 @@ def test_make_up_packs_pods_and_make_destroy_leaves_nothing():
         assert "name=apparmor" in engine["SecurityOptions"]
         machine("docker", "load", "--input=base.tar")
         began = time.monotonic()
-        assert "is ready: Kubernetes 1.34.3 on 2 nodes" in make("up", "-e worker_count=1")
+        assert "is ready: Kubernetes 1.34.3 on 3 nodes" in make("up", "-e worker_count=2")
         print(f"make up took {time.monotonic() - began:.0f} s")
         assert machine("docker", "exec", "stowage-worker-1", "ls", "/opt/stowage-images")
         kube = GuestKube(machine)
         kube("apply", "--filename=stowage/docs/packed.yaml")
         kube("wait", "--for=condition=Available", "--filename=stowage/docs/packed.yaml", "--timeout=900s")
-        assert [each["spec"]["nodeName"] for each in kube.get("pods")] == ["stowage-worker-1"] * 6
+        placed = [each["spec"]["nodeName"] for each in kube.get("pods")]
+        assert placed in (["stowage-worker-1"] * 6, ["stowage-worker-2"] * 6)
         make("destroy")
         assert machine("docker", "ps", "--all", "--quiet") == machine("docker", "volume", "ls", "--quiet") == ""
+        assert machine("docker", "network", "ls", "--quiet", "--filter=type=custom") == ""
