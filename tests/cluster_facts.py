@@ -261,6 +261,7 @@ def host(
         "is_container": False,
         "cgroup": 2,
         "containerd": "",
+        "kubelet_flags": {},
         "listening": [22],
         "etcd_data": False,
         "nameservers": ["192.0.2.53"],

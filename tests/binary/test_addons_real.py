@@ -22,10 +22,10 @@ CONFIGURATION = {
 @pytest.mark.parametrize("version", ["1.25.3", "1.29.4", "1.30.3", "1.31.4"])
 def test_a_kubeadm_that_takes_no_file_for_it_is_given_flags(version):
     server = f"spec: {{containers: [{{image: 'own.example/k8s/kube-apiserver:v{version}'}}]}}"
-    facts = {"kubeadm": f"v{version}", "files": {"/etc/kubernetes/manifests/kube-apiserver.yaml": server}}
+    facts = {"files": {"/etc/kubernetes/manifests/kube-apiserver.yaml": server}}
 
     def printed(name):
-        flags = addons.printing_flags(name, CONFIGURATION, UpgradeNode("a", "a", True, facts))
+        flags = addons.printing_flags(name, CONFIGURATION, UpgradeNode("a", "a", True, facts), version)
         command = [program("kubeadm", Version.parse(version)), "init", "phase", "addon", name, "--print-manifest"]
         text = subprocess.run([*command, *flags], capture_output=True, text=True, timeout=60, check=True).stdout
         found = addons.objects_in(addons.with_dns_tag(text, CONFIGURATION))

@@ -36,6 +36,7 @@ READERS = {
     *("removal_facts", "services", "setup_changes", "survey", "upgrade_facts", "validate_config", "wait_for_node"),
     *("snapshot", "wait_for_return", "without_requests", "cordoned", "addon_facts", "try_replacing", "print_addon"),
     *("check_ready", "gather", "await_pods", "await_addresses", "own_networks", "ping", "wait_for_tunnel"),
+    "wait_for_kubelet",
 }
 
 

@@ -7,6 +7,7 @@ from unittest import mock
 
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.module_utils._host import kubelet
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster import compatibility
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.settings import resolve_version
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs._shared.inputs import read_patches
@@ -63,6 +64,25 @@ def test_a_hosts_own_flags_gates_and_containerd_are_checked():
     assert f"kubeadm_join_configuration sets the feature gate {GONE}, which 1.34 removed" in found
     assert "cp1 has containerd 1.5.9" in found
     assert "without ctr" in preflight.problems([host(missing=["ctr"])], SETTINGS, {})[0]
+
+
+def test_a_drop_in_that_an_earlier_installation_left_is_checked(monkeypatch, tmp_path):
+    (tmp_path / "kubelet").write_text("KUBELET_EXTRA_ARGS=--pod-infra-container-image=a")
+    (tmp_path / "10-old.conf").write_text(f"[Service]\nEnvironmentFile=-{tmp_path}/kubelet\n")
+    replaced = f"# /etc/systemd/system/kubelet.service\nExecStart=kubelet --feature-gates={GONE}=true\n"
+    monkeypatch.setattr(kubelet, "_DROP_INS", (tmp_path,))
+    monkeypatch.setattr(kubelet, "attempt", lambda _: (0, replaced, ""))
+    (found,) = problems(host(kubelet_flags=kubelet.drop_in_flags())).splitlines()
+    assert found.startswith(f"cp1: {tmp_path}/kubelet sets --pod-infra-container-image")
+
+
+def test_the_flags_of_a_new_clusters_patches_are_checked():
+    patches = {
+        f"{name}.yaml": f"spec: {{containers: [{{name: {name}, args: [--cloud-config, --experimental-a]}}]}}".encode()
+        for name in ("kube-apiserver", "etcd")
+    }
+    server, etcd = requirements.setting_problems({}, {}, patches, Version(1, 37, 0))
+    assert "kube-apiserver.yaml sets --cloud-config" in server and "etcd.yaml gives etcd --experimental-a" in etcd
 
 
 def test_the_clusters_settings_are_checked():

@@ -38,6 +38,23 @@ def it_refuses_first_and_check_mode_prints_the_plan():
     assert cluster.processes() == before
 
 
+def kill_at(words):
+    assert runner.attempt("upgrade", kill_at=words, cluster_name=cluster.name, **NEW).status == "canceled"
+
+
+def edits_since_the_last_run_are_refused(node):
+    path, proxy = "/var/lib/kubelet/config.yaml", ("--namespace=kube-system", "daemonset/kube-proxy")
+    inside(node, "sed", "-i", "$a maxPods: 200", path)
+    eventually(lambda: kube("annotate", "--overwrite", *proxy, "example.org/owner=us"))
+    edits = [
+        "The add-on kube-proxy: daemonsets/kube-proxy: metadata.annotations.example.org/owner (dropped)",
+        f"{node}: {path}: maxPods (dropped)",
+    ]
+    assert "\n  ".join(["edits:", *edits]) + "\nPut" in cluster.refused("upgrade", **NEW).error
+    inside(node, "sed", "-i", "/^maxPods/d", path)
+    kube("annotate", *proxy, "example.org/owner-")
+
+
 def a_service_keeps_answering_through_an_upgrade_that_is_interrupted():
     kube.apply(*web_service())
     kube.ready("web", 2)
@@ -45,8 +62,12 @@ def a_service_keeps_answering_through_an_upgrade_that_is_interrupted():
     url = cluster.url("web")
     eventually(lambda: fetch(url))
     with repeatedly(lambda: fetch(url), 0.2) as answers:
-        killed = runner.attempt("upgrade", kill_at=f"Draining {cluster.node('cp-2')}", cluster_name=cluster.name, **NEW)
-        assert killed.status == "canceled"
+        last = cluster.node("cp-3")
+        kill_at(f"Draining {cluster.node('cp-2')}")
+        edits_since_the_last_run_are_refused(last)  # kubeadm has not run there, and the add-ons are the old ones.
+        kill_at(f"Waiting for {last} to be Ready")
+        eventually(lambda: kube.versions()[last] == "v1.34.3")
+        edits_since_the_last_run_are_refused(last)  # Now both are new.
         run = cluster.play("upgrade", **NEW)
     failed = [answer for answer in answers if isinstance(answer, Exception)]
     print(f"{len(failed)} of {len(answers)} requests failed: {failed}")
@@ -56,6 +77,7 @@ def a_service_keeps_answering_through_an_upgrade_that_is_interrupted():
         cluster.node("cp-3")
     ]
     assert set(run.report["proofs"]) == {"default-scheduler", PACK}
+    assert "not kept" not in str(run.report["warnings"])
     snapshots = inside(cluster.node("cp-1"), "sh", "-c", "ls /var/lib/stowage/upgrade-backups/*/etcd.db").split()
     assert snapshots == [f"{run.report['backup']['folder']}/etcd.db"]
     return run.report["backup"]["folder"]

@@ -19,7 +19,7 @@ from .._base.system import succeeds
 from .._kube.api import ADMIN_CONF, KUBELET_CONF, SYSTEM, Api, certificate_in
 from .._kube.drain import NodeSummary, node_summaries
 from .._kube.record import cluster_configuration
-from . import membership
+from . import kubelet, membership
 from .images import loaded_images
 from .payload import PAYLOADS
 from .runtime import containerd_version
@@ -43,6 +43,8 @@ class _HostFacts(TypedDict):
     cgroup: int
     #: Its version, on a host that has it and is not a member yet.
     containerd: str
+    #: On such a host, by file, what an earlier installation has left for the kubelet's command line.
+    kubelet_flags: dict[str, str]
     hostname: str
     cpus: int
     memory: int
@@ -118,6 +120,7 @@ def host_facts(programs: list[str], ask_cluster: bool) -> HostFacts:
         record = membership.load()
     release = dict(re.findall(r'^(\w+)="?(.*?)"?$', read_text("/etc/os-release"), re.M))
     memory = re.search(r"MemTotal:\s+(\d+)", read_text("/proc/meminfo"))
+    is_member = record is not None and record["state"] == membership.MEMBER
     facts: HostFacts = {
         "record": record,
         "joined": os.path.exists(KUBELET_CONF) or os.path.exists(ADMIN_CONF),
@@ -128,7 +131,8 @@ def host_facts(programs: list[str], ask_cluster: bool) -> HostFacts:
         "systemd": os.path.isdir("/run/systemd/system"),
         "is_container": succeeds(["systemd-detect-virt", "--container"]),
         "cgroup": cgroup_version(),
-        "containerd": "" if record and record["state"] == membership.MEMBER else containerd_version(),
+        "containerd": "" if is_member else containerd_version(),
+        "kubelet_flags": {} if is_member else kubelet.drop_in_flags(),
         "hostname": socket.gethostname(),
         "cpus": os.cpu_count() or 0,
         "memory": int(memory.group(1)) * 1024 if memory else 0,
@@ -145,7 +149,7 @@ def host_facts(programs: list[str], ask_cluster: bool) -> HostFacts:
     }
     if loaded := loaded_images():
         facts["loaded_images"] = loaded
-    if ask_cluster and record and record["state"] == membership.MEMBER and os.path.exists(ADMIN_CONF):
+    if ask_cluster and is_member and os.path.exists(ADMIN_CONF):
         try:
             api = Api(patience=60)
             kubelets = (api.get(f"{SYSTEM}/configmaps/kubelet-config") or {}).get("data") or {}

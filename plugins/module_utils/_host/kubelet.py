@@ -26,10 +26,14 @@ class KubeletSettings(TypedDict):
     configuration: dict[str, str]
 
 
+def pid() -> str:
+    """It is "0" while none runs."""
+    return attempt(["systemctl", "show", "--property=MainPID", "--value", "kubelet"])[1].strip()
+
+
 def _command_line() -> list[str]:
-    pid = attempt(["systemctl", "show", "--property=MainPID", "--value", "kubelet"])[1].strip()
     with contextlib.suppress(OSError):  # It ended while we looked.
-        return read_text(f"/proc/{pid}/cmdline").split("\0")[:-1]
+        return read_text(f"/proc/{pid()}/cmdline").split("\0")[:-1]
     return []
 
 
@@ -47,6 +51,12 @@ def _unit_listing() -> str:
     """`systemctl cat` leaves out a drop-in that was added since the last reload, and an upgrade reloads."""
     added = {path.name: path for folder in _DROP_INS for path in folder.glob("[!.]*.conf")}.values()
     return attempt(["systemctl", "cat", "kubelet"])[1] + "".join(f"\n# {p}\n{read_text(str(p))}" for p in added)
+
+
+def drop_in_flags() -> dict[str, str]:
+    """What would still reach a kubelet whose unit and kubeadm's flags are written anew."""
+    found = unit_flags(_unit_listing())
+    return {path: text for path, text in found.items() if path != KUBEADM_FLAGS and not path.endswith(".service")}
 
 
 def settings() -> KubeletSettings:

@@ -19,9 +19,12 @@ from .._kube.api import ADMIN_CONF, KUBELET_CONF, NODES, Api, ApiError, credenti
 from .._kube.objects import by_name, condition, is_ready
 from .._kube.workloads import live_leases
 from .._scheduler import process as scheduler
-from . import membership
+from . import kubelet, membership
 from .addons import Marks, node_patch
 from .kubeadm import withdraw_invitations
+
+#: A kubelet that cannot start has ended by then.
+_CRASH_SECONDS = 5
 
 
 class Check(TypedDict):
@@ -104,6 +107,30 @@ def admin_credentials() -> dict[str, str]:
     return {f"{name}-data": encoded(pem(found, name)) for name in names}
 
 
+def _has_reported(api: Api, node: str, since: float) -> bool:
+    """The kubelet stamps its lease by this host's clock."""
+    lease = api.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{node}")
+    return bool(lease and lease["spec"]["renewTime"] >= time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(since)))
+
+
+@reads
+def wait_for_kubelet(node: str, seconds: float) -> None:
+    """Until the one that runs now has lasted a while and still reports. One that crashes may report once first."""
+    api = Api(KUBELET_CONF, patience=2)
+    first_seen: dict[str, float] = {}
+
+    def complaint() -> str:
+        pid = kubelet.pid()
+        since = first_seen.setdefault(pid, time.time()) + stretched(_CRASH_SECONDS)
+        try:
+            is_up = pid != "0" and _has_reported(api, node, since)
+        except ApiError as error:
+            return f"the API server does not answer: {error}"
+        return "" if is_up else "the new kubelet does not stay up and report. See `journalctl -u kubelet` there"
+
+    wait_until_no(complaint, seconds, 1)
+
+
 @reads
 def wait_for_return(seconds: float) -> None:
     """After a restart the API still says Ready from before, so wait until this boot's kubelet has said it."""
@@ -111,11 +138,11 @@ def wait_for_return(seconds: float) -> None:
     if not record or record["state"] != membership.MEMBER:
         raise StowageError("it has not joined the cluster yet. Run site.yml")
     api, name, cluster = Api(KUBELET_CONF, patience=2), record["name"], record["cluster"]
-    booted = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(os.stat("/run/systemd/system").st_ctime))
+    booted = os.stat("/run/systemd/system").st_ctime
 
     def complaint() -> str:
         try:
-            lease = api.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}")
+            has_reported = _has_reported(api, name, booted)
             if record["control_plane"]:
                 process = scheduler.find()
                 if not process or not scheduler.is_healthy(process):
@@ -124,7 +151,7 @@ def wait_for_return(seconds: float) -> None:
                     return "no controller manager leads"
         except ApiError as error:
             return f"the API server does not answer: {error}"
-        return "" if lease and lease["spec"]["renewTime"] >= booted else "its kubelet has not reported"
+        return "" if has_reported else "its kubelet has not reported"
 
     wait_until_no(complaint, seconds, 0.5)
     if cluster["kube_network_plugin"] == "builtin":

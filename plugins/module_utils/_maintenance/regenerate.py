@@ -18,6 +18,7 @@ from .._base.gate import reads
 from .._base.system import tail
 from .._host.kubeadm import kubeadm_environment
 from .._host.kubelet import FOLDER as KUBELET
+from .._host.payload import PAYLOADS
 
 MANIFESTS = Path("/etc/kubernetes/manifests")
 _CLONE_NEWNS, _MS_RDONLY, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_PRIVATE = 0x20000, 1, 0x20, 0x1000, 0x4000, 0x40000
@@ -128,10 +129,13 @@ def regenerate(config: str | None, patches: dict[str, str], proxies: dict[str, s
 
 
 @reads
-def print_addon(addon: str, flags: list[str], config: str, patches: dict[str, str], proxies: dict[str, str]) -> str:
-    """From FLAGS if there are any, and otherwise from CONFIG."""
+def print_addon(
+    addon: str, flags: list[str], config: str, patches: dict[str, str], proxies: dict[str, str], fetched: str | None
+) -> str:
+    """From FLAGS if there are any, and otherwise from CONFIG. With FETCHED, the kubeadm of that version is asked."""
+    kubeadm = str(PAYLOADS / fetched / "bin/kubeadm") if fetched else "kubeadm"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name, "patches")
         write_patches(folder, patches)
-        command = ["kubeadm", "init", "phase", "addon", addon, "--print-manifest", *(flags or ["--config=/dev/stdin"])]
+        command = [kubeadm, "init", "phase", "addon", addon, "--print-manifest", *(flags or ["--config=/dev/stdin"])]
         return _sandboxed(command, {}, _naming_patches(config, folder), kubeadm_environment(proxies))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from .._base.errors import StowageError
-from .._base.files import STATE, between_changes, exclusive, load_record, read_text, save_record, write
+from .._base.files import STATE, between_changes, exclusive, read_text, write
 from .._base.gate import reads, writes
 from .._base.system import attempt, run, succeeds, tail
 from .._host import kubelet, membership, payload, runtime
@@ -19,17 +19,14 @@ from .._host.facts import cgroup_version, payloads
 from .._host.kubeadm import fix_corefile, kubeadm
 from .._kube import etcd
 from .._kube.api import Api
-from .._kube.objects import CONTROL_PLANE_COMPONENTS
 from .._scheduler.survey import is_kubespray
-from . import installation
+from . import installation, progress
 from .regenerate import MANIFESTS, write_patches
 from .static_pods import hastened
 
 _BACKUPS = STATE / "upgrade-backups"
-_UNDER_WAY = STATE / "upgrade.json"
 _KEPT = 3
 _OWN_PATCHES = Path("/etc/kubernetes/patches")
-_COMPONENTS = ("etcd", *CONTROL_PLANE_COMPONENTS)
 
 
 class UpgradeFacts(membership.NodeIdentity):
@@ -42,11 +39,9 @@ class UpgradeFacts(membership.NodeIdentity):
     kubelet: kubelet.KubeletSettings
     kubespray: bool
     payloads: list[str]
-    #: The version that an unfinished upgrade goes to, and the newest backup that has an etcd snapshot.
-    backed_up_for: str | None
+    progress: progress.Progress
+    #: The newest backup that has an etcd snapshot.
     snapshot_in: str | None
-    #: The add-ons that the unfinished upgrade leaves alone.
-    skipped_addons: list[str]
     files: dict[str, str]
     patches: dict[str, str]
 
@@ -63,8 +58,7 @@ class KubeadmOptions(TypedDict):
 @reads
 def upgrade_facts() -> UpgradeFacts:
     with between_changes("node"):  # An interrupted run's kubeadm may still be at work.
-        paths = [Path(kubelet.CONFIG), *(MANIFESTS / f"{name}.yaml" for name in _COMPONENTS)]
-        ours, under_way = membership.load() is not None, load_record(_UNDER_WAY) or {}
+        ours = membership.load() is not None
         method, version = installation.describe()
         return {
             **membership.identify(),
@@ -76,10 +70,9 @@ def upgrade_facts() -> UpgradeFacts:
             "kubelet": kubelet.settings(),
             "kubespray": is_kubespray(),
             "payloads": payloads(),
-            "backed_up_for": under_way.get("version"),
-            "skipped_addons": under_way.get("skipped_addons", []),
+            "progress": progress.load(),
             "snapshot_in": max((str(path.parent) for path in _BACKUPS.glob("*/etcd.db")), default=None),
-            "files": {str(path): read_text(path) for path in paths if path.exists()},
+            "files": progress.kubeadms_files(),
             "patches": {path.name: read_text(path) for path in _OWN_PATCHES.glob("*")} if ours else {},
         }
 
@@ -110,7 +103,7 @@ def ask_new_scheduler(image: str, flags: list[str], mounts: list[list[str]]) -> 
 
 
 @writes
-def back_up(version: str, name: str, snapshot: bool, skipped_addons: list[str]) -> str:
+def back_up(name: str, snapshot: bool, news: progress.Progress) -> str:
     """Return the folder. It holds keys and Secrets, so only root can read it."""
     folder = _BACKUPS / name
     STATE.mkdir(mode=0o700, exist_ok=True)
@@ -121,9 +114,12 @@ def back_up(version: str, name: str, snapshot: bool, skipped_addons: list[str]) 
             archive.add(path)
     if snapshot:
         etcd.snapshot(folder / "etcd.db")
+    # A try that kubeadm took back may have changed etcd all the same, so only the first backup is from before.
+    first = progress.toward(news["version"], progress.load()).get("first_backup", name)
     for old in sorted(_BACKUPS.iterdir())[:-_KEPT]:
-        shutil.rmtree(old)
-    save_record(_UNDER_WAY, {"version": version, "skipped_addons": skipped_addons})
+        if old.name != first:
+            shutil.rmtree(old)
+    progress.note({**news, "first_backup": first})
     return str(folder)
 
 
@@ -145,8 +141,9 @@ def _arguments(options: KubeadmOptions, folder: Path) -> list[str]:
 
 
 @writes
-def run_kubeadm(version: str, first: bool, options: KubeadmOptions, node: str) -> None:
-    with exclusive("node"):
+def run_kubeadm(version: str, first: bool, options: KubeadmOptions, node: str) -> dict[str, str]:
+    """Return the files that it has written."""
+    with exclusive("node"), progress.running_kubeadm(version):
         folder = STATE / "upgrade-patches"
         shutil.rmtree(folder, ignore_errors=True)
         command = ["apply", f"v{version}", "--yes"] if first else ["node"]
@@ -157,6 +154,7 @@ def run_kubeadm(version: str, first: bool, options: KubeadmOptions, node: str) -
         shutil.rmtree(folder, ignore_errors=True)
         if membership.load() and is_control_plane:
             fix_corefile(Api(patience=60))
+        return progress.kubeadms_files()
 
 
 @writes
@@ -170,7 +168,7 @@ def replace_kubelet(method: str, version: str) -> None:
 @writes
 def tidy(method: str, version: str) -> None:
     """Our own nodes run from the payload, and keep the last one for a restore. Others need none."""
-    _UNDER_WAY.unlink(missing_ok=True)
+    progress.forget()
     kept = sorted(payload.PAYLOADS.glob("*"), key=lambda path: [int(n) for n in path.name.split(".") if n.isdecimal()])
     for folder in kept[:-2] if method == "stowage" else [payload.PAYLOADS / version]:
         shutil.rmtree(folder, ignore_errors=True)

@@ -11,6 +11,7 @@ from .._releases import (
     NEWEST,
     Minor,
     Triple,
+    default_etcd,
     locked_gates,
     release,
     removed_flags,
@@ -21,6 +22,7 @@ from .._version import Version
 from . import policy_flags
 from .cluster_configuration import ClusterConfiguration, extra_arguments
 from .images import numbers
+from .patches import command_lines
 
 _SECTIONS = dict(zip(CONTROL_PLANE_COMPONENTS, ("apiServer", "controllerManager", "scheduler"), strict=True))
 # The spellings that Go's flags or YAML take.
@@ -88,14 +90,31 @@ def configuration_problems(where: str, configuration: ClusterConfiguration, vers
         )
 
 
+def patch_problems(patches: Mapping[str, str], version: Version) -> Iterator[str]:
+    yield from gate_problems({f"The patch {name}": text for name, text in patches.items()}, version)
+    for component in CONTROL_PLANE_COMPONENTS:
+        for where, text in command_lines(patches, component).items():
+            yield from flag_problems(where, component, flags_in(text), version)
+
+
 def pinned_etcd(configuration: ClusterConfiguration) -> Triple | None:
     return numbers((configuration.get("etcd", {}).get("local") or {}).get("imageTag") or "")
 
 
-def etcd_flag_problems(where: str, configuration: ClusterConfiguration, etcd: Triple) -> Iterator[str]:
-    for name in _argument_names(configuration.get("etcd", {}).get("local")):
-        if name.startswith("experimental-") and etcd >= (3, 7):
-            yield f"{where} gives etcd --{name}, and etcd {dotted(etcd)} has no experimental flags. Replace it."
+def expected_etcd(configuration: ClusterConfiguration, version: Version) -> Triple | None:
+    """What kubeadm will install. Where the table lacks this patch release, another one gives the right minor."""
+    first = Version(*min(version[:2], NEWEST), 0)
+    return pinned_etcd(configuration) or default_etcd(version) or default_etcd(first)
+
+
+def etcd_flag_problems(
+    where: str, configuration: ClusterConfiguration, patches: Mapping[str, str], etcd: Triple
+) -> Iterator[str]:
+    given = {where: _argument_names(configuration.get("etcd", {}).get("local"))}
+    given |= {patch: flags_in(text) for patch, text in command_lines(patches, "etcd").items()}
+    for place, names in given.items():
+        for name in (name for name in names if name.startswith("experimental-") and etcd >= (3, 7)):
+            yield f"{place} gives etcd --{name}, and etcd {dotted(etcd)} has no experimental flags. Replace it."
 
 
 def allows_cgroup_v1(*texts: str) -> bool:

@@ -59,6 +59,11 @@
     - name: Prove the profiles again
       stowage.kubeadm._upgrade:
         step: prove
+      when: inventory_hostname == __upgrade_plan.operator | default('')
+
+    - name: Remove what only the upgrade needed
+      stowage.kubeadm._upgrade:
+        step: tidy
 
   always:
     - name: Release the lock

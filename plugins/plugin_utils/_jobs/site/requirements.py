@@ -18,9 +18,11 @@ def setting_problems(
 ) -> Iterator[str]:
     """DOCUMENTS are the user's other parts of kubeadm's configuration, by variable."""
     yield from compatibility.configuration_problems("kubeadm_cluster_configuration", configuration, version)
-    texts = {name: repr(document) for name, document in documents.items()}
-    texts |= {f"The patch {name}": decode(content) for name, content in patches.items()}
-    yield from compatibility.gate_problems(texts, version)
+    yield from compatibility.gate_problems({name: repr(document) for name, document in documents.items()}, version)
+    texts = {name: decode(content) for name, content in patches.items()}
+    yield from compatibility.patch_problems(texts, version)
+    if etcd := compatibility.expected_etcd(configuration, version):
+        yield from compatibility.etcd_flag_problems("kubeadm_cluster_configuration", configuration, texts, etcd)
 
 
 def kubelet_problems(host: str, arguments: Sequence[str], own: Mapping[str, object], version: Version) -> Iterator[str]:
@@ -30,6 +32,10 @@ def kubelet_problems(host: str, arguments: Sequence[str], own: Mapping[str, obje
         registration = document.get("nodeRegistration") if isinstance(document, Mapping) else None
         pairs = extra_arguments((registration or {}).get("kubeletExtraArgs") or {})
         texts[f"{host}: {variable}"] = " ".join(f"--{name}={value}" for name, value in pairs)
+    yield from _flag_problems(texts, version)
+
+
+def _flag_problems(texts: Mapping[str, str], version: Version) -> Iterator[str]:
     yield from compatibility.gate_problems(texts, version)
     for where, text in texts.items():
         yield from compatibility.flag_problems(where, "kubelet", compatibility.flags_in(text), version)
@@ -61,6 +67,8 @@ def host_problems(host: Host, lead: Host, cluster: Options) -> Iterator[str]:
         name, options.kubelet_args, {} if host.is_member else init if host is lead else join, version
     )
     if not host.is_member:
+        left = host.facts["kubelet_flags"]
+        yield from _flag_problems({f"{name}: {path}": text for path, text in left.items()}, version)
         shared = lead.facts["cluster"]["kubelet_configuration"] if "cluster" in lead.facts else None
         yield from cgroup_problems(name, host.facts["cgroup"], kubelet_settings(cluster, options, shared), version)
         yield from compatibility.containerd_problems(name, host.facts["containerd"], version)

@@ -20,6 +20,8 @@ from .node import UpgradeNode
 
 #: The first kubeadm that can be told to skip an add-on. Earlier ones skip one that has no ConfigMap.
 _SKIPS_PHASES = (1, 32)
+#: The first that leaves the add-ons to the last control-plane node. Before it, `upgrade apply` wrote them.
+WRITES_THEM_LAST = (1, 28)
 #: The first that takes --config beside --print-manifest.
 _PRINTS_FROM_CONFIG = (1, 32)
 # What the server, kubectl and kubeadm note on an object for themselves.
@@ -68,9 +70,9 @@ def warnings(facts: AddonFacts, skipped: Collection[str]) -> list[str]:
     return [f"The add-on {name} is left at its old version." for name in skipped if name in facts["installed"]]
 
 
-def printing_flags(name: str, configuration: ClusterConfiguration, node: UpgradeNode) -> list[str]:
-    """The configuration as flags, for a kubeadm that cannot print an add-on from a file."""
-    if Version.parse(node.facts["kubeadm"]) >= _PRINTS_FROM_CONFIG:
+def printing_flags(name: str, configuration: ClusterConfiguration, node: UpgradeNode, kubeadm: str) -> list[str]:
+    """The configuration as flags, for a version of KUBEADM that cannot print an add-on from a file."""
+    if Version.parse(kubeadm) >= _PRINTS_FROM_CONFIG:
         return []
     networking, repository = configuration.get("networking") or {}, configuration.get("imageRepository")
     values: dict[str, dict[str, object]] = {

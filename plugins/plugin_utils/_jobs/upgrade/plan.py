@@ -10,11 +10,12 @@ from ....module_utils._base.errors import StowageError
 from ....module_utils._host.payload import Images
 from ....module_utils._maintenance.addons import AddonFacts
 from ....module_utils._maintenance.nodes import Overview
+from ....module_utils._maintenance.progress import Progress, toward
 from ....module_utils._maintenance.upgrade import KubeadmOptions, UpgradeFacts
 from ..._cluster import cluster_configuration, compatibility, election
 from ..._cluster.cluster_configuration import ClusterConfiguration, render
 from ..._cluster.fitness import manifest_problem
-from ..._cluster.images import pause_image, proxy_environment
+from ..._cluster.images import kubernetes_version, pause_image, proxy_environment
 from ..._cluster.nodes import data_loss, node_name
 from ..._cluster.scheduler_file import shared_location
 from ..._cluster.view import View
@@ -49,6 +50,8 @@ class SchedulerCheck(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class NodePlan:
     node: UpgradeNode
+    #: What earlier runs of this upgrade have done there.
+    progress: Progress
     kubeadm: KubeadmOptions
     #: On a control-plane node, the configuration from which kubeadm would write the present manifests.
     regenerate: str | None
@@ -61,6 +64,8 @@ class Plan:
     version: Version
     oldest: Version
     has_begun: bool
+    #: An earlier run has not come as far as the proof.
+    is_unfinished: bool
     source: str
     #: The host that does what concerns the whole cluster, and the one that runs `kubeadm upgrade apply`.
     operator: str
@@ -138,7 +143,8 @@ def _node_plan(
         pull=plan.source != "built",
         environment=proxy_environment(options.proxies[node.host], []),
     )
-    return NodePlan(node, _kubeadm_options(node, plan.skipped_addons, options), regenerate, images, check)
+    progress = toward(str(plan.version), node.facts["progress"])
+    return NodePlan(node, progress, _kubeadm_options(node, plan.skipped_addons, options), regenerate, images, check)
 
 
 def _containerd(runtime: str) -> str:
@@ -167,26 +173,28 @@ def plan_upgrade(
     ]
     if problems:
         raise StowageError("\n".join(problems))
-    todo = [n for n in nodes if kubelets[n.name] != version or listed[n.name]["draining"] or n.versions - {version}]
+    progress = {node.host: toward(str(version), node.facts["progress"]) for node in nodes}
+    cut_off = [n for n in nodes if listed[n.name]["draining"] or progress[n.host].get("kubeadm") == "started"]
+    todo = [n for n in nodes if kubelets[n.name] != version or n.versions - {version} or n in cut_off]
     # Only a run of ours has checked the edits and made the backups. A node that was upgraded by hand shows neither.
-    has_begun = not todo or (version in running and all(node.facts["backed_up_for"] == str(version) for node in nodes))
+    has_begun = not todo or (version in running and all(progress.values()))
+    earlier = [each for each in progress.values() if each and has_begun]
     stored = cluster_configuration.read(views[0].configuration)
     kind = _source(options.source, nodes[0], stored, version)
     containerds = {node.host: _containerd(listed[node.name]["runtime"]) for node in todo}
     # A run that goes on must not wipe what the first one was told to keep.
-    asked = [*options.skipped_addons, *(name for node in nodes if has_begun for name in node.facts["skipped_addons"])]
+    asked = [*options.skipped_addons, *(name for each in earlier for name in each.get("skipped_addons", []))]
     skipped = addons.left_alone(present, stored, asked)
     for node in todo:
         patches = _kubeadm_options(node, skipped, options)["patches"]
         problems += requirements.node_problems(node, containerds[node.host], present, patches, kind, version)
+        if node.control_plane and overview["etcd"]:
+            wanted = compatibility.expected_etcd(stored, version)
+            problems += requirements.etcd_problems(overview["etcd"], stored, patches, wanted)
     if todo:
         problems += requirements.cluster_problems(stored, present, skipped, version)
     if any(node.control_plane for node in todo):
         problems += addons.problems(present, skipped, version)
-        if overview["etcd"]:
-            problems += requirements.etcd_problems(
-                overview["etcd"], stored, requirements.expected_etcd(stored, version)
-            )
     if not has_begun:
         problems += refusals.scheduler_problems(views, version, options.extra_plugins)
         if overview["etcd"] is None and not options.has_etcd_snapshot:
@@ -206,19 +214,23 @@ def plan_upgrade(
         new = cluster_configuration.pointed_at(old, shared_location(views))
     configuration = cluster_configuration.read(new)
     # Where an earlier run stopped comes first.
-    todo.sort(key=lambda node: not (listed[node.name]["draining"] or version in node.versions))
+    todo.sort(key=lambda node: not (node in cut_off or version in node.versions))
     control_plane, workers = ([node.host for node in todo if node.control_plane == wanted] for wanted in (True, False))
+    # `upgrade node` installs the version that kubeadm-config names, which only `upgrade apply` changes.
+    is_applied = kubernetes_version(stored.get("kubernetesVersion", ""), None) == version
+    was_ready = "coredns" in present["installed"] and any(each.get("had_dns") for each in earlier)
     plan = Plan(
         version=version,
         oldest=min([*running, *kubelets.values()]),
         has_begun=has_begun,
+        is_unfinished=bool(earlier),
         source=kind,
         operator=views[0].host,
-        first=control_plane[0] if len(control_plane) == len(views) else None,
+        first=control_plane[0] if control_plane and (len(control_plane) == len(views) or not is_applied) else None,
         batches=batches(control_plane, workers, options.batch_size),
         evicts=evicts,
         has_stacked_etcd=overview["etcd"] is not None,
-        had_dns=overview["dns_ready"],
+        had_dns=overview["dns_ready"] or was_ready,
         skipped_addons=skipped,
         warnings=[*compatibility.warnings(containerds, version), *addons.warnings(present, skipped if todo else ())],
         discarded=sorted(at_risk) if evicts else [],

@@ -11,7 +11,7 @@ from ..._cluster import compatibility
 from ..._cluster.cluster_configuration import ClusterConfiguration
 from ..._cluster.compatibility import dotted
 from ..._cluster.images import numbers
-from ..._releases import NEWEST, Triple, default_etcd, etcd_step, etcd_tag, release
+from ..._releases import Triple, etcd_step, etcd_tag, release
 from ..._version import Version
 from .node import UpgradeNode
 
@@ -48,7 +48,7 @@ def node_problems(
 ) -> Iterator[str]:
     """CONTAINERD is its version, or "" if the node has another runtime."""
     yield from _kubelet_problems(node, version)
-    yield from compatibility.gate_problems({f"The patch {name}": text for name, text in patches.items()}, version)
+    yield from compatibility.patch_problems(patches, version)
     yield from compatibility.containerd_problems(node.host, containerd, version)
     shared, runtime = addons["config_maps"].get("kubelet-config", {}).get("kubelet", ""), node.facts["runtime"]
     if compatibility.is_cgroup_refused(node.facts["cgroup"], version) and not _stays_on_cgroup_v1(
@@ -75,18 +75,15 @@ def cluster_problems(
         yield f"{_KUBEADM_CONFIG} is in v1beta3, which {version} does not read. Use `kubeadm config migrate`."
 
 
-def expected_etcd(configuration: ClusterConfiguration, version: Version) -> Triple | None:
-    """What kubeadm will install. Where the table lacks this patch release, another one gives the right minor."""
-    first = Version(*min(version[:2], NEWEST), 0)
-    return compatibility.pinned_etcd(configuration) or default_etcd(version) or default_etcd(first)
-
-
 def etcd_problems(
-    members: Sequence[etcd.EtcdMember], configuration: ClusterConfiguration, wanted: Triple | None
+    members: Sequence[etcd.EtcdMember],
+    configuration: ClusterConfiguration,
+    patches: Mapping[str, str],
+    wanted: Triple | None,
 ) -> Iterator[str]:
     if not wanted:
         return
-    yield from compatibility.etcd_flag_problems(_KUBEADM_CONFIG, configuration, wanted)
+    yield from compatibility.etcd_flag_problems(_KUBEADM_CONFIG, configuration, patches, wanted)
     running = {member["name"]: numbers(member["version"]) for member in members if member["healthy"]}
     if silent := [name for name, found in running.items() if not found]:
         yield f"etcd on {', '.join(silent)} does not say its version, so it is not known to be fit for this."

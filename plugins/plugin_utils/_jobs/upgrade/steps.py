@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
+import dataclasses
 
 from ....module_utils._base.errors import StowageError
-from ....module_utils._maintenance import nodes, upgrade
-from ....module_utils._maintenance.addons import ADDONS, addon_facts, try_replacing
+from ....module_utils._host.readiness import wait_for_kubelet
+from ....module_utils._maintenance import nodes, progress, upgrade
+from ....module_utils._maintenance.addons import addon_facts
 from ....module_utils._maintenance.installation import PACKAGED
-from ....module_utils._maintenance.regenerate import print_addon, regenerate
 from ....module_utils._scheduler import rollout
 from ..._cluster import election, scheduler_file
 from ..._cluster.cluster_configuration import read
 from ..._cluster.images import PROXIES, split_image
 from ..._cluster.probe_pod import read_probe
 from ..._cluster.view import elections
-from ..._run.context import Context, UnreachableError
+from ..._run.context import Context
 from ..._run.job import SKIPPED, Job, Result
 from ..._run.state import Failure, answered
 from ..._text.decoding import decode
@@ -25,8 +24,7 @@ from .._shared import access, delivery
 from .._shared.approval import check_approved
 from .._shared.inputs import read_patches
 from .._shared.locking import KUBEADM_LOCK as LOCK
-from . import addons
-from .edits import is_restart_mark, lost_edits
+from . import comparison, resumption
 from .plan import Options, plan_upgrade
 from .requirements import etcd_problems
 from .state import Upgrade
@@ -46,6 +44,11 @@ _BACKUPS = "The backups are in /var/lib/stowage/upgrade-backups on the nodes."
 _HALF_WAY = (
     "The upgrade has stopped half-way, and a node may be cordoned. Fix the cause and run upgrade.yml again: "
     f"it goes on from there. {_BACKUPS}"
+)
+_UNPROVED = f"Every node is upgraded. Fix the cause, and run upgrade.yml again to finish. {_BACKUPS}"
+_EDITED_MEANWHILE = (
+    "\nThe upgrade is half-way, so a file is compared only with how the last run left it. When its edits are in those "
+    "places, set that variable to go on: kubeadm writes them again."
 )
 
 
@@ -118,48 +121,15 @@ def make_plan(run: Context, state: Upgrade) -> Result:
     return {"batches": [] if run.check_mode else plan.batches, "operator": plan.operator}
 
 
-@contextlib.contextmanager
-def _noting_failure(state: Upgrade, what: str) -> Iterator[None]:
-    """What cannot be compared may have edits. An error begins with its host."""
-    try:
-        yield
-    except UnreachableError:
-        raise
-    except StowageError as error:
-        state.lost_edits.add(f"  Any edits to {what} {error}")
-
-
-def _addon_edits(run: Context, state: Upgrade, name: str) -> Iterator[str]:
-    mine, configuration = state.nodes[run.host], read(state.plan.old_configuration)
-    node, config = mine.node, mine.regenerate or ""
-    flags = addons.printing_flags(name, configuration, node)
-    printed = run.on_node(print_addon, 400)(name, flags, config, mine.kubeadm["patches"], node.proxies)
-    objects = addons.objects_in(addons.with_dns_tag(printed, configuration) if flags else printed)
-    return addons.lost_edits(run.on_node(try_replacing, 600)(objects), is_ours=bool(node.facts["record"]))
-
-
 @job.step(_UNCHANGED)
 def compare(run: Context, state: Upgrade) -> Result:
-    """Once the upgrade has begun this has been checked, and the old kubeadm can no longer tell."""
-    if state.plan.has_begun or not state.plan.is_due(run.host):
+    plan = state.plan
+    if not plan.is_due(run.host):
         return SKIPPED
-    plan, mine = state.plan, state.nodes[run.host]
-    if run.host == plan.operator:  # The proof comes last, and a refusal of its pods must come first.
+    if run.host == plan.operator and not plan.has_begun:  # The proof comes last, but its pods may be refused.
         run.on_node(rollout.rehearse)(read_probe(run.vars), plan.profiles, "", "")
-    # The last control-plane node writes the add-ons.
-    last = [host for batch in plan.batches for host in batch if run.target.node(host).control_plane][-1:]
-    for name in (name for name in ADDONS if run.host in last and name not in plan.skipped_addons):
-        with _noting_failure(state, f"the add-on {name}, on"):
-            state.lost_edits.add(*(f"  The add-on {name}: {edit}" for edit in _addon_edits(run, state, name)))
-    fresh: dict[str, str] = {}
-    run.say(f"{run.host}: comparing its files with what kubeadm would write")
-    with _noting_failure(state, "the files of"):
-        fresh = run.on_node(regenerate, 900)(mine.regenerate, mine.kubeadm["patches"], mine.node.proxies)
-    for path, found in lost_edits(mine.node.facts["files"], fresh).items():
-        marks = [edit for edit in found if is_restart_mark(path, edit)]
-        run.warn(*(f"{run.host}: {path}: {mark}. The upgrade does not keep it." for mark in marks))
-        if rest := [str(edit) for edit in found if edit not in marks]:
-            state.lost_edits.add(f"  {run.host}: {path}: {', '.join(rest)}")
+    comparison.compare_addons(run, state)
+    comparison.compare_files(run, state)
     return {}
 
 
@@ -172,7 +142,7 @@ def check_edits(run: Context, state: Upgrade) -> Result:
             raise StowageError(
                 f"{found}\nPut them into the ConfigMaps kubeadm-config and kubelet-config, or into patches in "
                 "kubeadm_patches_dir. To leave an add-on as it is, name it in upgrade_skip_addons. To lose them, set "
-                "upgrade_discard_edits=true."
+                f"upgrade_discard_edits=true.{_EDITED_MEANWHILE if plan.has_begun else ''}"
             )
         run.warn(found)
     if plan.discarded:
@@ -217,7 +187,7 @@ def fetch(run: Context, state: Upgrade) -> Result:
     if run.node.control_plane and state.overview and (members := state.overview["etcd"]):
         # The plan went by a table. Only now does the new kubeadm itself say which etcd it brings.
         wanted = next((version for name, version in map(split_image, images) if name.endswith("/etcd")), None)
-        if problems := list(etcd_problems(members, read(plan.new_configuration), wanted)):
+        if problems := list(etcd_problems(members, read(plan.new_configuration), mine.kubeadm["patches"], wanted)):
             raise StowageError("\n".join(problems))
     if mine.node.has_custom_scheduler and not run.vars["upgrade_discard_edits"]:  # Then a patch keeps it.
         run.warn(f"{run.host} keeps its own scheduler image. Check yourself that it works with {plan.version}.")
@@ -231,15 +201,24 @@ def fetch(run: Context, state: Upgrade) -> Result:
 
 @job.step(_UNCHANGED)
 def back_up(run: Context, state: Upgrade) -> Result:
-    plan, is_operator = state.plan, run.host == state.plan.operator
+    plan, mine, is_operator = state.plan, state.nodes[run.host], run.host == state.plan.operator
+    news = progress.Progress(
+        version=str(plan.version),
+        skipped_addons=plan.skipped_addons,
+        patches=resumption.digests(mine.kubeadm["patches"]),
+        had_dns=plan.had_dns,
+        files=mine.node.facts["files"],
+    )
     if plan.has_begun:
-        if plan.batches and is_operator and (earlier := state.nodes[run.host].node.facts["snapshot_in"]):
+        if plan.is_due(run.host):
+            run.on_node(progress.note)(news)
+        if plan.is_unfinished and is_operator and (earlier := mine.node.facts["snapshot_in"]):
             line = f"Backups from before this upgrade began, with the etcd snapshot on {run.host}: {earlier}."
             run.summarize(line, backup={"host": run.host, "folder": earlier})
         return SKIPPED
     name, snapshot = f"{LOCK.holder(run)['id']}-from-{plan.oldest}", plan.has_stacked_etcd and is_operator
     run.say(f"{run.host}: backing up{', with an etcd snapshot' if snapshot else ''}")
-    folder = run.on_node(upgrade.back_up, 1800)(str(plan.version), name, snapshot, plan.skipped_addons)
+    folder = run.on_node(upgrade.back_up, 1800)(name, snapshot, news)
     if is_operator:
         where = f", and a verified etcd snapshot on {run.host}" if snapshot else ""
         line = f"Backups: /etc/kubernetes on every node{where}, in {folder}."
@@ -259,7 +238,12 @@ def patch(run: Context, state: Upgrade) -> Result:
 def _run_kubeadm(run: Context, state: Upgrade) -> None:
     mine, first = state.nodes[run.host], run.host == state.plan.first
     run.say(f"{run.host}: running kubeadm upgrade {'apply' if first else 'node'}")
-    run.on_node(upgrade.run_kubeadm, 2700)(str(state.plan.version), first, mine.kubeadm, mine.node.name)
+    files = run.on_node(upgrade.run_kubeadm, 2700)(str(state.plan.version), first, mine.kubeadm, mine.node.name)
+    upgraded = dataclasses.replace(mine.node, facts={**mine.node.facts, "files": files})
+    if behind := upgraded.versions - {state.plan.version}:
+        raise StowageError(
+            f"kubeadm has left a control-plane pod of {run.host} at {min(behind)}. See whether a patch sets its image."
+        )
 
 
 @job.step(_HALF_WAY)
@@ -286,7 +270,11 @@ def kubelet(run: Context, state: Upgrade) -> Result:
     if not run.node.control_plane:
         _run_kubeadm(run, state)
     run.say(f"{run.host}: replacing the kubelet")
-    run.on_node(upgrade.replace_kubelet, 1800)(state.nodes[run.host].node.facts["method"], str(state.plan.version))
+    node, version, seconds = state.nodes[run.host].node, state.plan.version, run.vars["cluster_timeout"]
+    run.on_node(upgrade.replace_kubelet, 1800)(node.facts["method"], str(version))
+    # Then the Node's status cannot tell the new kubelet from the last one.
+    if state.overview and Version.parse(state.overview["nodes"][node.name]["kubelet"]) == version:
+        run.on_node(wait_for_kubelet, seconds + 300)(node.name, seconds)
     return {"changed": True}
 
 
@@ -302,14 +290,12 @@ def uncordon(run: Context, state: Upgrade, batch: list[str]) -> Result:
     return {"changed": True}
 
 
-@job.step(f"Every node is upgraded. Fix the cause, and check with status.yml. {_BACKUPS}")
+@job.step(_UNPROVED)
 def prove(run: Context, state: Upgrade) -> None:
     plan, facts = state.plan, state.nodes[run.host].node.facts
-    run.on_node(upgrade.tidy)(facts["method"], str(plan.version))
-    if run.host != plan.operator:
-        return
+    has_worked = bool(plan.batches) or plan.is_unfinished
     run.say("Waiting for DNS, and proving the profiles with probe pods")
-    if plan.batches and plan.had_dns:
+    if has_worked and plan.had_dns:
         seconds = run.vars["cluster_timeout"]
         run.on_node(nodes.wait_for_dns, seconds + 300)(LOCK.holder(run), seconds)
     proof = state.prove(run, LOCK.holder(run), plan.profiles, (), max(60, run.vars["scheduler_probe_timeout"]))
@@ -322,8 +308,14 @@ def prove(run: Context, state: Upgrade) -> None:
         else f"The cluster runs {plan.version} already."
     )
     run.summarize(done, proof.summary, proofs=proof.answers, profiles=plan.profiles)
-    if plan.batches:
+    if has_worked:
         access.refresh(run, facts, plan.version)
+
+
+@job.step(_UNPROVED)
+def tidy(run: Context, state: Upgrade) -> None:
+    """Only now, so that a run which fails the proof leaves the next one what it needs to repeat it."""
+    run.on_node(upgrade.tidy)(state.nodes[run.host].node.facts["method"], str(state.plan.version))
 
 
 @job.step(after_failure=True)
