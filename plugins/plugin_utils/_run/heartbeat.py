@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
+
+from ...module_utils._base.system import repeating
 
 SILENT_SECONDS = 20
 
@@ -30,18 +31,5 @@ class Heartbeat:
             self._clock.touch()
             self._show(f"  ... {self._doing} ({time.time() - self._since:.0f} s so far)")
 
-    @contextlib.contextmanager
-    def beating(self) -> Iterator[None]:
-        done = threading.Event()
-
-        def watch() -> None:
-            while not done.wait(1):
-                self.beat()
-
-        thread = threading.Thread(target=watch, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+    def beating(self) -> AbstractContextManager[None]:
+        return repeating(self.beat, 1)
