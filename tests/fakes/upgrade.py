@@ -5,6 +5,7 @@ from unittest import mock
 
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance import progress
+from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance.upgrade import BACKUPS
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._cluster.cluster_configuration import location_in
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._providers.sources.upstream import Upstream
 from cluster_facts import DEFAULT_PATH, MANIFEST, STOCK_MANIFEST, manifest_with, scheduler_file
@@ -55,6 +56,7 @@ class Upgrade(Cluster):
         """The real code keeps the host's record, in the model."""
         return mock.patch.multiple(
             progress,
+            _RECORD=mock.Mock(unlink=lambda: self.progress.pop(host)),
             load_record=lambda _: self.progress.get(host),
             save_record=lambda _, record: self.progress.update({host: record}),
             kubeadms_files=lambda: self.kubeadms_files(host),
@@ -108,10 +110,11 @@ class Upgrade(Cluster):
 
     def upgrade_back_up(self, host, name, snapshot, news):
         self.backed_up.add(host)
-        self.progress_note(host, news)
+        first = self.progress.get(host, {}).get("first_backup", name)
+        self.progress_note(host, news | {"first_backup": first})
         if snapshot:
-            self.snapshots[host] = f"/backups/{name}"
-        return f"/backups/{name}"
+            self.snapshots[host] = f"{BACKUPS}/{name}"
+        return f"{BACKUPS}/{name}"
 
     def _change(self):
         assert self.backed_up == self.nodes.keys() and self.snapshots, "a change came before the backups"
@@ -167,7 +170,8 @@ class Upgrade(Cluster):
         pass
 
     def upgrade_tidy(self, host, method, version):
-        self.progress.pop(host, None)
+        with self.recording(host):
+            progress.forget(version)
         self.fetched.discard(host)
         self.payloads[host] = []
 

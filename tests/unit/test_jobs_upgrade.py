@@ -186,7 +186,7 @@ def test_only_the_approved_plan_runs_and_it_shows_what_the_drains_lose():
 
 FLAG_PATCHES = {
     "kube-apiserver+json.json": '[{"op": "add", "path": "/spec/containers/0/args/-",\n\t"value": "--cloud-config"}]',
-    "kube-apiserver0.yaml": "---\n---\nspec: {containers: [{name: kube-apiserver, args: [--cloud-config, a]}]}",
+    "kube-apiserver0.yaml": "a: 2024-13-01\n---\nspec: {containers: [{name: kube-apiserver, args: [--cloud-config]}]}",
 }
 
 

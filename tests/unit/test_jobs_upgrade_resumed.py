@@ -5,6 +5,8 @@ import re
 
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.upgrade.node import UpgradeNode
+from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from cluster_facts import MANIFEST
 from fakes.cluster import Cluster
 from fakes.run import FAILS, KILLED, Run
@@ -82,6 +84,21 @@ def test_a_run_that_lacks_the_first_ones_patches_is_refused(tmp_path):
     assert run.succeeded and "The patches have changed" in str(run.report["warnings"])
 
 
+def test_a_nodes_own_older_patch_does_not_stand_in_for_the_first_runs(tmp_path):
+    (folder := tmp_path / "patches").mkdir()
+    (folder / "etcd.yaml").write_text("metadata: {annotations: {a: b}}")
+    cluster = stopped(kubeadm_patches_dir=str(folder))
+    cluster.facts = {host: {"patches": {"etcd.yaml": "{}"}} for host in cluster.nodes}
+    assert "etcd.yaml, a patch that the last run had" in Run(cluster).errors
+
+
+def test_leave_to_go_on_does_not_have_the_stock_scheduler_read_a_custom_ones_file(monkeypatch):
+    cluster = stopped()
+    monkeypatch.setattr(UpgradeNode, "has_custom_scheduler", True)
+    monkeypatch.setattr(UpgradeNode, "versions", property(lambda node: {Version.parse(NEW)}))
+    assert Run(cluster, upgrade_discard_edits=True).succeeded and not cluster.hosts_of("upgrade.ask_new_scheduler")
+
+
 def test_what_an_earlier_release_noted_is_enough_to_go_on():
     cluster = stopped(nth=2)
     cluster.progress = {host: {"format_version": 1, "version": NEW} for host in cluster.nodes}
@@ -107,6 +124,10 @@ class BreaksDns(Upgrade):
 def test_dns_that_the_upgrade_broke_fails_every_run_until_it_is_mended():
     cluster = stopped(BreaksDns, nth=3)
     assert "CoreDNS is down" in Run(cluster).errors
+    assert "CoreDNS is down" in Run(cluster).errors
+    for record in cluster.progress.values():  # As if the next run were the try of a later patch release.
+        record["version"] = OLD
+    cluster.nodes["w1"].kubelet = OLD
     assert "CoreDNS is down" in Run(cluster).errors
     cluster.is_mended = True
     assert Run(cluster).succeeded
@@ -169,6 +190,8 @@ def etcd(tag, *flags):
 class TakenBack(Upgrade):
     """kubeadm upgrades etcd, fails at the API server, and takes only that back."""
 
+    end_run = Cluster.end_run
+
     def __init__(self):
         super().__init__()
         self.etcd_version, self.etcds = "3.5.32", dict.fromkeys(self.machines, etcd("3.5.32-0", "--old"))
@@ -186,8 +209,31 @@ class TakenBack(Upgrade):
 
 def test_the_etcd_that_a_failed_kubeadm_has_left_is_no_hand_edit():
     cluster = TakenBack()
-    for _ in range(3):
-        assert "was taken back" in Run(cluster).errors
+    first = Run(cluster).report["backup"]["folder"]
+    assert Run(cluster, kube_version=OLD).succeeded  # It has nothing to do, and so nothing to forget.
+    for _ in range(2):
+        run = Run(cluster)
+        assert "was taken back" in run.errors and f"before that are in {first}." in str(run.report["summary"])
     (host,) = cluster.hosts_of("upgrade.run_kubeadm")
     cluster.etcds[host] = etcd("3.6.6-0", "--new", "--mine")
     assert f"{ETCD}: the flag --mine (dropped)\n" in Run(cluster).errors
+
+
+def test_nor_is_it_when_the_node_went_down_meanwhile():
+    cluster = TakenBack()
+    Run(cluster)
+    (host,) = cluster.hosts_of("upgrade.run_kubeadm")
+    cluster.progress[host]["files"] = {}
+    run = Run(cluster, check_mode=True)
+    assert run.succeeded and f"{host}: the last run left no record" in str(run.report["warnings"])
+
+
+def test_an_edit_of_an_etcd_that_kubeadm_has_not_reached_is_asked_about_again():
+    class Early(TakenBack):
+        def kubeadm(self, *_):
+            raise StowageError("its preflight failed")
+
+    cluster = Early()
+    cluster.etcds = dict.fromkeys(cluster.machines, etcd("3.5.32-0", "--old", "--mine"))
+    assert "its preflight failed" in Run(cluster, upgrade_discard_edits=True).errors
+    assert Run(cluster).errors.count("the flag --mine (dropped)") == 3

@@ -69,7 +69,8 @@ def test_a_hosts_own_flags_gates_and_containerd_are_checked():
 def test_a_drop_in_that_an_earlier_installation_left_is_checked(monkeypatch, tmp_path):
     (tmp_path / "kubelet").write_text("KUBELET_EXTRA_ARGS=--pod-infra-container-image=a")
     (tmp_path / "10-old.conf").write_text(f"[Service]\nEnvironmentFile=-{tmp_path}/kubelet\n")
-    replaced = f"# /etc/systemd/system/kubelet.service\nExecStart=kubelet --feature-gates={GONE}=true\n"
+    replaced = f"# /etc/systemd/system/kubelet.service\nEnvironmentFile={tmp_path}/unused\n"
+    (tmp_path / "unused").write_text(f"A=--feature-gates={GONE}=true")
     monkeypatch.setattr(kubelet, "_DROP_INS", (tmp_path,))
     monkeypatch.setattr(kubelet, "attempt", lambda _: (0, replaced, ""))
     (found,) = problems(host(kubelet_flags=kubelet.drop_in_flags())).splitlines()
@@ -81,8 +82,10 @@ def test_the_flags_of_a_new_clusters_patches_are_checked():
         f"{name}.yaml": f"spec: {{containers: [{{name: {name}, args: [--cloud-config, --experimental-a]}}]}}".encode()
         for name in ("kube-apiserver", "etcd")
     }
-    server, etcd = requirements.setting_problems({}, {}, patches, Version(1, 37, 0))
+    server, etcd = requirements.setting_problems({"etcd": {}}, {}, patches, Version(1, 37, 0))
     assert "kube-apiserver.yaml sets --cloud-config" in server and "etcd.yaml gives etcd --experimental-a" in etcd
+    # A running cluster's etcd may be pinned.
+    assert list(requirements.setting_problems({}, {}, patches, Version(1, 37, 0))) == [server]
 
 
 def test_the_clusters_settings_are_checked():

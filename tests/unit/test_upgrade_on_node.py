@@ -16,7 +16,7 @@ def test_the_first_backup_of_an_unfinished_upgrade_outlasts_its_retries(monkeypa
         return "".join(sorted(path.name for path in (tmp_path / "backups").iterdir()))
 
     monkeypatch.setattr(upgrade, "STATE", tmp_path)
-    monkeypatch.setattr(upgrade, "_BACKUPS", tmp_path / "backups")
+    monkeypatch.setattr(upgrade, "BACKUPS", tmp_path / "backups")
     monkeypatch.setattr(upgrade, "tarfile", mock.MagicMock())
     monkeypatch.setattr(progress, "_RECORD", tmp_path / "upgrade.json")
     assert [kept_after(name, "1.35.0") for name in "abcde"][-1] == "acde"

@@ -77,7 +77,7 @@ def a_service_keeps_answering_through_an_upgrade_that_is_interrupted():
         cluster.node("cp-3")
     ]
     assert set(run.report["proofs"]) == {"default-scheduler", PACK}
-    assert "not kept" not in str(run.report["warnings"])
+    assert "may be lost" not in str(run.report["warnings"])
     snapshots = inside(cluster.node("cp-1"), "sh", "-c", "ls /var/lib/stowage/upgrade-backups/*/etcd.db").split()
     assert snapshots == [f"{run.report['backup']['folder']}/etcd.db"]
     return run.report["backup"]["folder"]

@@ -37,10 +37,12 @@ def _command_line() -> list[str]:
     return []
 
 
-def unit_flags(listing: str) -> dict[str, str]:
+def unit_flags(listing: str, only_drop_ins: bool = False) -> dict[str, str]:
     """From `systemctl cat`: the lines of each unit file that can hold flags, and the environment files it names."""
     found, parts = {}, re.split(r"^# (/\S+(?:\.service|\.conf))$", listing.replace("\\\n", " "), flags=re.M)
     for path, text in zip(parts[1::2], parts[2::2]):
+        if only_drop_ins and path.endswith(".service"):
+            continue
         found[path] = "\n".join(re.findall(r"^\s*(?:Environment|ExecStart)\s*=.*", text, re.M))
         for named in re.findall(r"^\s*EnvironmentFile\s*=\s*-?(/.*?)\s*$", text, re.M):
             found[named] = read_text(named)
@@ -55,8 +57,8 @@ def _unit_listing() -> str:
 
 def drop_in_flags() -> dict[str, str]:
     """What would still reach a kubelet whose unit and kubeadm's flags are written anew."""
-    found = unit_flags(_unit_listing())
-    return {path: text for path, text in found.items() if path != KUBEADM_FLAGS and not path.endswith(".service")}
+    found = unit_flags(_unit_listing(), only_drop_ins=True)
+    return {path: text for path, text in found.items() if path != KUBEADM_FLAGS}
 
 
 def settings() -> KubeletSettings:

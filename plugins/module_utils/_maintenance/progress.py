@@ -10,6 +10,7 @@ from .._base.errors import StowageError
 from .._base.files import STATE, load_record, read_text, save_record
 from .._base.gate import writes
 from .._host import kubelet
+from .._kube import etcd
 from .._kube.objects import CONTROL_PLANE_COMPONENTS
 from .regenerate import MANIFESTS
 
@@ -27,6 +28,8 @@ class Progress(TypedDict, total=False):
     #: As a run last checked them, or as kubeadm left them. There are none while it runs.
     files: dict[str, str]
     kubeadm: Literal["started", "finished"]
+    #: Its manifest, before kubeadm first ran.
+    etcd_before: str
 
 
 def kubeadms_files() -> dict[str, str]:
@@ -49,17 +52,19 @@ def note(news: Progress) -> None:
     save_record(_RECORD, {**toward(news["version"], load()), **news})
 
 
-def forget() -> None:
-    _RECORD.unlink(missing_ok=True)
+def forget(version: str) -> None:
+    if toward(version, load()):
+        _RECORD.unlink()
 
 
 @contextlib.contextmanager
 def running_kubeadm(version: str) -> Iterator[None]:
     """An upgrade is long, and somebody may have edited a file since the run began."""
-    checked = load().get("files", {})
-    if edited := [path for path, text in kubeadms_files().items() if checked.get(path, text) != text]:
+    known, files = load(), kubeadms_files()
+    checked, before = known.get("files", {}), known.get("etcd_before", files.get(etcd.MANIFEST, ""))
+    if edited := [path for path, text in files.items() if checked.get(path, text) != text]:
         raise StowageError(f"{', '.join(edited)} changed during this run, so kubeadm was not run here")
-    note({"version": version, "kubeadm": "started", "files": {}})
+    note({"version": version, "kubeadm": "started", "files": {}, "etcd_before": before})
     try:
         yield
     except StowageError:

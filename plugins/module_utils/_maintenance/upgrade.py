@@ -24,7 +24,7 @@ from . import installation, progress
 from .regenerate import MANIFESTS, write_patches
 from .static_pods import hastened
 
-_BACKUPS = STATE / "upgrade-backups"
+BACKUPS = STATE / "upgrade-backups"
 _KEPT = 3
 _OWN_PATCHES = Path("/etc/kubernetes/patches")
 
@@ -71,7 +71,7 @@ def upgrade_facts() -> UpgradeFacts:
             "kubespray": is_kubespray(),
             "payloads": payloads(),
             "progress": progress.load(),
-            "snapshot_in": max((str(path.parent) for path in _BACKUPS.glob("*/etcd.db")), default=None),
+            "snapshot_in": max((str(path.parent) for path in BACKUPS.glob("*/etcd.db")), default=None),
             "files": progress.kubeadms_files(),
             "patches": {path.name: read_text(path) for path in _OWN_PATCHES.glob("*")} if ours else {},
         }
@@ -105,7 +105,7 @@ def ask_new_scheduler(image: str, flags: list[str], mounts: list[list[str]]) -> 
 @writes
 def back_up(name: str, snapshot: bool, news: progress.Progress) -> str:
     """Return the folder. It holds keys and Secrets, so only root can read it."""
-    folder = _BACKUPS / name
+    folder = BACKUPS / name
     STATE.mkdir(mode=0o700, exist_ok=True)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tarfile.open(folder / "files.tar.gz", "w:gz") as archive:
@@ -116,7 +116,7 @@ def back_up(name: str, snapshot: bool, news: progress.Progress) -> str:
         etcd.snapshot(folder / "etcd.db")
     # A try that kubeadm took back may have changed etcd all the same, so only the first backup is from before.
     first = progress.toward(news["version"], progress.load()).get("first_backup", name)
-    for old in sorted(_BACKUPS.iterdir())[:-_KEPT]:
+    for old in sorted(BACKUPS.iterdir())[:-_KEPT]:
         if old.name != first:
             shutil.rmtree(old)
     progress.note({**news, "first_backup": first})
@@ -168,7 +168,7 @@ def replace_kubelet(method: str, version: str) -> None:
 @writes
 def tidy(method: str, version: str) -> None:
     """Our own nodes run from the payload, and keep the last one for a restore. Others need none."""
-    progress.forget()
+    progress.forget(version)
     kept = sorted(payload.PAYLOADS.glob("*"), key=lambda path: [int(n) for n in path.name.split(".") if n.isdecimal()])
     for folder in kept[:-2] if method == "stowage" else [payload.PAYLOADS / version]:
         shutil.rmtree(folder, ignore_errors=True)

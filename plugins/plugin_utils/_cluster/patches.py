@@ -9,6 +9,8 @@ from typing import Any
 
 import yaml
 
+from .._text.yaml_edit import KubeLoader
+
 _COMMAND_LINE = re.compile(r"/spec/containers/0/(command|args)(/|$)")
 
 
@@ -28,7 +30,7 @@ def command_lines(patches: Mapping[str, str], component: str) -> dict[str, str]:
     found = {}
     for name, text in patches.items():
         if name.startswith(component) and name.endswith((".json", ".yaml")):
-            with contextlib.suppress(yaml.YAMLError, AttributeError, KeyError, TypeError):
-                documents = yaml.safe_load_all(text.expandtabs())
+            with contextlib.suppress(yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
+                documents = yaml.load_all(text.expandtabs(), KubeLoader)
                 found[f"The patch {name}"] = " ".join(str(w) for each in documents for w in _words(each, component))
     return found

@@ -16,12 +16,12 @@ from .preflight import Host
 def setting_problems(
     configuration: ClusterConfiguration, documents: Mapping[str, object], patches: Mapping[str, bytes], version: Version
 ) -> Iterator[str]:
-    """DOCUMENTS are the user's other parts of kubeadm's configuration, by variable."""
+    """DOCUMENTS are the user's other parts of kubeadm's configuration, by variable. A running cluster gives neither."""
     yield from compatibility.configuration_problems("kubeadm_cluster_configuration", configuration, version)
     yield from compatibility.gate_problems({name: repr(document) for name, document in documents.items()}, version)
     texts = {name: decode(content) for name, content in patches.items()}
     yield from compatibility.patch_problems(texts, version)
-    if etcd := compatibility.expected_etcd(configuration, version):
+    if configuration and (etcd := compatibility.expected_etcd(configuration, version)):
         yield from compatibility.etcd_flag_problems("kubeadm_cluster_configuration", configuration, texts, etcd)
 
 

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from ....module_utils._base.errors import StowageError
+from ....module_utils._kube import etcd
 from ....module_utils._maintenance.addons import ADDONS, try_replacing
 from ....module_utils._maintenance.regenerate import print_addon, regenerate
 from ..._cluster.cluster_configuration import read
@@ -43,7 +44,7 @@ def compare_addons(run: Context, state: Upgrade) -> None:
     are_new = mine.node.versions == {plan.version} and mine.progress.get("kubeadm") == "finished"
     may_be_new = plan.version in mine.node.versions or plan.version < addons.WRITES_THEM_LAST
     if names and plan.has_begun and may_be_new and not are_new:
-        run.warn("The add-ons may be of either version, so an edit made to them since the last run is not kept.")
+        run.warn("The add-ons may be of either version, so an edit made to them since the last run may be lost.")
         return
     for name in names:
         with _noting_failure(state, f"the add-on {name}, on"):
@@ -54,19 +55,21 @@ def compare_addons(run: Context, state: Upgrade) -> None:
 def compare_files(run: Context, state: Upgrade) -> None:
     mine = state.nodes[run.host]
     live, patches = mine.node.facts["files"], mine.kubeadm["patches"]
-    if state.plan.has_begun:
+    new_etcd = resumption.kubeadms_etcd(live, mine.progress)
+    if state.plan.has_begun or new_etcd:
         run.warn(*resumption.warnings(run.host, mine.progress, patches))
+        dropped = resumption.dropped_patches(mine.progress, patches, bool(run.vars["kubeadm_patches_dir"]))
+        state.lost_edits.add(*(f"  {name}, a patch that the last run had and this one lacks" for name in dropped))
+    if state.plan.has_begun:
         edits = lost_edits(live, mine.progress.get("files", {}))
-        dropped = resumption.dropped_patches(mine.progress, patches)
-        state.lost_edits.add(
-            *(f"  All of {name}, a patch that the last run had and this one lacks" for name in dropped)
-        )
     else:
         fresh: dict[str, str] = {}
         run.say(f"{run.host}: comparing its files with what kubeadm would write")
         with _noting_failure(state, "the files of"):
             fresh = run.on_node(regenerate, 900)(mine.regenerate, patches, mine.node.proxies)
-        edits = resumption.without_kubeadms_etcd(lost_edits(live, fresh), live, patches, mine.progress)
+        edits = lost_edits(live, fresh)
+        if new_etcd:
+            edits[etcd.MANIFEST] = resumption.etcd_edits(edits.get(etcd.MANIFEST, []), live, new_etcd)
     for path, found in edits.items():
         marks = [edit for edit in found if is_restart_mark(path, edit)]
         run.warn(*(f"{run.host}: {path}: {mark}. The upgrade does not keep it." for mark in marks))

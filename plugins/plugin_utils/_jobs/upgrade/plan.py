@@ -218,7 +218,7 @@ def plan_upgrade(
     control_plane, workers = ([node.host for node in todo if node.control_plane == wanted] for wanted in (True, False))
     # `upgrade node` installs the version that kubeadm-config names, which only `upgrade apply` changes.
     is_applied = kubernetes_version(stored.get("kubernetesVersion", ""), None) == version
-    was_ready = "coredns" in present["installed"] and any(each.get("had_dns") for each in earlier)
+    was_ready = "coredns" in present["installed"] and any(node.facts["progress"].get("had_dns") for node in nodes)
     plan = Plan(
         version=version,
         oldest=min([*running, *kubelets.values()]),

@@ -189,9 +189,11 @@ def fetch(run: Context, state: Upgrade) -> Result:
         wanted = next((version for name, version in map(split_image, images) if name.endswith("/etcd")), None)
         if problems := list(etcd_problems(members, read(plan.new_configuration), mine.kubeadm["patches"], wanted)):
             raise StowageError("\n".join(problems))
+    # Half-way, leave to discard may be meant for other edits. If it is for the image, the first run has asked.
+    check = None if mine.node.has_custom_scheduler and plan.has_begun else mine.scheduler_check
     if mine.node.has_custom_scheduler and not run.vars["upgrade_discard_edits"]:  # Then a patch keeps it.
         run.warn(f"{run.host} keeps its own scheduler image. Check yourself that it works with {plan.version}.")
-    elif mine.scheduler_check and not run.on_node(upgrade.ask_new_scheduler)(*mine.scheduler_check):
+    elif check and not run.on_node(upgrade.ask_new_scheduler)(*check):
         run.warn(
             f"{run.host} lacks containerd or ctr, so only Stowage's rules, and not the new binary, "
             "checked its scheduler file."
@@ -209,11 +211,15 @@ def back_up(run: Context, state: Upgrade) -> Result:
         had_dns=plan.had_dns,
         files=mine.node.facts["files"],
     )
+    first = mine.progress.get("first_backup")
+    first_folder = str(upgrade.BACKUPS / first) if first and is_operator and plan.has_stacked_etcd else None
+    if first_folder and not (plan.has_begun and first_folder == mine.node.facts["snapshot_in"]):
+        run.summarize(f"An earlier try may have upgraded etcd. The backups from before that are in {first_folder}.")
     if plan.has_begun:
         if plan.is_due(run.host):
             run.on_node(progress.note)(news)
         if plan.is_unfinished and is_operator and (earlier := mine.node.facts["snapshot_in"]):
-            line = f"Backups from before this upgrade began, with the etcd snapshot on {run.host}: {earlier}."
+            line = f"Backups from before the first node was upgraded, with the etcd snapshot on {run.host}: {earlier}."
             run.summarize(line, backup={"host": run.host, "folder": earlier})
         return SKIPPED
     name, snapshot = f"{LOCK.holder(run)['id']}-from-{plan.oldest}", plan.has_stacked_etcd and is_operator
