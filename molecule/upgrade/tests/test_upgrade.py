@@ -38,8 +38,13 @@ def it_refuses_first_and_check_mode_prints_the_plan():
     assert cluster.processes() == before
 
 
-def kill_at(words):
-    assert runner.attempt("upgrade", kill_at=words, cluster_name=cluster.name, **NEW).status == "canceled"
+def stop_at_the_drain_of(node):
+    """Its kubelet is then replaced by hand, which leaves it as a run that is killed right after that would."""
+    with kube.having(deployment("stuck", 1, pod_spec(nodeName=node)), budget("stuck", 1)):
+        kube.ready("stuck", 1)
+        assert "The disruption budget stuck" in cluster.refused("upgrade", drain_timeout="45s", **NEW).error
+    inside(node, "sh", "-c", "ln -sf /opt/stowage/1.34.3/bin/* /usr/local/bin/ && systemctl restart kubelet")
+    eventually(lambda: kube.versions()[node] == "v1.34.3", 180)
 
 
 def edits_since_the_last_run_are_refused(node):
@@ -63,10 +68,10 @@ def a_service_keeps_answering_through_an_upgrade_that_is_interrupted():
     eventually(lambda: fetch(url))
     with repeatedly(lambda: fetch(url), 0.2) as answers:
         last = cluster.node("cp-3")
-        kill_at(f"Draining {cluster.node('cp-2')}")
+        killed = runner.attempt("upgrade", kill_at=f"Draining {cluster.node('cp-2')}", cluster_name=cluster.name, **NEW)
+        assert killed.status == "canceled"
         edits_since_the_last_run_are_refused(last)  # kubeadm has not run there, and the add-ons are the old ones.
-        kill_at(f"Waiting for {last} to be Ready")
-        eventually(lambda: kube.versions()[last] == "v1.34.3")
+        stop_at_the_drain_of(last)
         edits_since_the_last_run_are_refused(last)  # Now both are new.
         run = cluster.play("upgrade", **NEW)
     failed = [answer for answer in answers if isinstance(answer, Exception)]
