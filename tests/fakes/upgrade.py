@@ -77,7 +77,7 @@ class Upgrade(Cluster):
             "kubespray": False,
             "payloads": self.payloads[host],
             "progress": self.progress.get(host, {}),
-            "snapshot_in": self.snapshots.get(host),
+            "snapshots": self.snapshots.get(host, []),
             "files": self.kubeadms_files(host),
             "patches": {},
             **self.facts.get(host, {}),
@@ -110,10 +110,9 @@ class Upgrade(Cluster):
 
     def upgrade_back_up(self, host, name, snapshot, news):
         self.backed_up.add(host)
-        first = self.progress.get(host, {}).get("first_backup", name)
-        self.progress_note(host, news | {"first_backup": first})
+        self.progress_note(host, news)
         if snapshot:
-            self.snapshots[host] = f"{BACKUPS}/{name}"
+            self.snapshots.setdefault(host, []).append(name)
         return f"{BACKUPS}/{name}"
 
     def _change(self):

@@ -1,10 +1,12 @@
 """An upgrade that has stopped, what people do meanwhile, and the run that goes on with it."""
 
+import copy
 import json
 import re
 
 import pytest
 from ansible_collections.stowage.kubeadm.plugins.module_utils._base.errors import StowageError
+from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance.upgrade import BACKUPS
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._jobs.upgrade.node import UpgradeNode
 from ansible_collections.stowage.kubeadm.plugins.plugin_utils._version import Version
 from cluster_facts import MANIFEST
@@ -92,11 +94,23 @@ def test_a_nodes_own_older_patch_does_not_stand_in_for_the_first_runs(tmp_path):
     assert "etcd.yaml, a patch that the last run had" in Run(cluster).errors
 
 
-def test_leave_to_go_on_does_not_have_the_stock_scheduler_read_a_custom_ones_file(monkeypatch):
+@pytest.mark.parametrize(
+    ("patch", "keeps_it"),
+    [
+        ("spec: {containers: [{name: kube-scheduler, image: mine}]}", True),
+        ("[{op: replace, path: /spec/containers/0/image, value: mine}]", True),
+        ("spec: {containers: [{name: sidecar, image: mine}]}", False),
+    ],
+)
+def test_the_stock_scheduler_reads_a_custom_ones_file_only_if_it_replaces_it(monkeypatch, tmp_path, patch, keeps_it):
     cluster = stopped()
+    (folder := tmp_path / "patches").mkdir()
+    (folder / "kube-scheduler.yaml").write_text(patch)
     monkeypatch.setattr(UpgradeNode, "has_custom_scheduler", True)
     monkeypatch.setattr(UpgradeNode, "versions", property(lambda node: {Version.parse(NEW)}))
-    assert Run(cluster, upgrade_discard_edits=True).succeeded and not cluster.hosts_of("upgrade.ask_new_scheduler")
+    run = Run(cluster, upgrade_discard_edits=True, kubeadm_patches_dir=str(folder))
+    assert run.succeeded and bool(cluster.hosts_of("upgrade.ask_new_scheduler")) != keeps_it
+    assert ("keeps its own scheduler image" in str(run.report["warnings"])) == keeps_it
 
 
 def test_what_an_earlier_release_noted_is_enough_to_go_on():
@@ -104,6 +118,7 @@ def test_what_an_earlier_release_noted_is_enough_to_go_on():
     cluster.progress = {host: {"format_version": 1, "version": NEW} for host in cluster.nodes}
     run = Run(cluster)
     assert run.succeeded and not cluster.hosts_of("upgrade.back_up")
+    assert cluster.snapshots == {run.report["backup"]["host"]: [run.report["backup"]["folder"].rpartition("/")[2]]}
     assert all(words in str(run.report["warnings"]) for words in ("no record of its files", "of either version"))
 
 
@@ -190,7 +205,7 @@ def etcd(tag, *flags):
 class TakenBack(Upgrade):
     """kubeadm upgrades etcd, fails at the API server, and takes only that back."""
 
-    end_run = Cluster.end_run
+    end_run, fails_early = Cluster.end_run, False
 
     def __init__(self):
         super().__init__()
@@ -203,20 +218,67 @@ class TakenBack(Upgrade):
         return super().regenerate_regenerate(host, **arguments) | {ETCD: etcd("3.5.32-0", "--old")}
 
     def kubeadm(self, host, *_):
+        if self.fails_early:
+            raise StowageError("its preflight failed")
         self.etcds[host] = etcd("3.6.6-0", "--new")
         raise StowageError("the API server was taken back")
 
 
+def names_and_keeps(run, cluster, backup):
+    kept = {f"{BACKUPS}/{record['first_backup']}" for record in cluster.progress.values()}
+    line = f"before the first change, with the etcd snapshot on {backup['host']}: {backup['folder']}."
+    return kept == {backup["folder"]} and line in str(run.report["summary"])
+
+
 def test_the_etcd_that_a_failed_kubeadm_has_left_is_no_hand_edit():
     cluster = TakenBack()
-    first = Run(cluster).report["backup"]["folder"]
+    first = Run(cluster).report["backup"]
     assert Run(cluster, kube_version=OLD).succeeded  # It has nothing to do, and so nothing to forget.
-    for _ in range(2):
-        run = Run(cluster)
-        assert "was taken back" in run.errors and f"before that are in {first}." in str(run.report["summary"])
+    for version in (NEW, NEW, "1.35.1", "1.35.1"):
+        run = Run(cluster, kube_version=version)
+        assert "was taken back" in run.errors and names_and_keeps(run, cluster, first)
     (host,) = cluster.hosts_of("upgrade.run_kubeadm")
     cluster.etcds[host] = etcd("3.6.6-0", "--new", "--mine")
     assert f"{ETCD}: the flag --mine (dropped)\n" in Run(cluster).errors
+
+
+def test_the_backup_to_keep_is_the_last_from_before_a_change():
+    cluster = TakenBack()
+    cluster.fails_early = True
+    Run(cluster)
+    cluster.fails_early = False
+    run = Run(cluster)
+    assert "before the first change" not in str(run.report["summary"])
+    assert names_and_keeps(Run(cluster), cluster, run.report["backup"])
+
+
+def test_a_try_that_was_finished_by_hand_says_nothing_of_the_next_upgrade():
+    cluster = TakenBack()
+    Run(cluster)
+    for record in cluster.progress.values():
+        record |= {"version": OLD, "first_backup": "20250101-from-1.33.4"}
+    cluster.snapshots = {host: ["20250101-from-1.33.4"] for host in cluster.snapshots}
+    run = Run(cluster, upgrade_discard_edits=True)
+    assert "was taken back" in run.errors and "1.33.4" not in str([run.report["summary"], cluster.progress])
+
+
+def test_the_snapshot_is_named_on_the_node_that_has_it():
+    cluster = stopped(nth=1)
+    ((was_first, (name,)),) = cluster.snapshots.items()
+    holder = next(host for host in cluster.machines if host != was_first)
+    cluster.snapshots = {was_first: ["20250101-from-1.33.4"], holder: [name]}
+    assert Run(cluster).report["backup"] == {"host": holder, "folder": f"{BACKUPS}/{name}"}
+
+
+def test_a_snapshot_from_half_way_is_not_taken_for_the_one_from_before():
+    cluster = stopped(nth=1)
+    ((host, (name,)),) = cluster.snapshots.items()
+    del cluster.progress["w2"]  # It was replaced, so the next run backs up again.
+    drain = Run(copy.deepcopy(cluster), upgrade_discard_edits=True).index("nodes.drain")
+    run = Run(cluster, {drain: FAILS}, upgrade_discard_edits=True)
+    first = {"host": host, "folder": f"{BACKUPS}/{name}"}
+    assert run.report["backup"] != first and names_and_keeps(run, cluster, first)
+    assert Run(cluster).report["backup"] == first
 
 
 def test_nor_is_it_when_the_node_went_down_meanwhile():
@@ -228,12 +290,12 @@ def test_nor_is_it_when_the_node_went_down_meanwhile():
     assert run.succeeded and f"{host}: the last run left no record" in str(run.report["warnings"])
 
 
-def test_an_edit_of_an_etcd_that_kubeadm_has_not_reached_is_asked_about_again():
-    class Early(TakenBack):
-        def kubeadm(self, *_):
-            raise StowageError("its preflight failed")
-
-    cluster = Early()
+@pytest.mark.parametrize("came_after_a_try", [False, True])
+def test_an_edit_of_an_etcd_that_kubeadm_has_not_reached_is_asked_about_again(came_after_a_try):
+    cluster = TakenBack()
+    cluster.fails_early = True
+    if came_after_a_try:
+        Run(cluster)
     cluster.etcds = dict.fromkeys(cluster.machines, etcd("3.5.32-0", "--old", "--mine"))
     assert "its preflight failed" in Run(cluster, upgrade_discard_edits=True).errors
     assert Run(cluster).errors.count("the flag --mine (dropped)") == 3

@@ -11,16 +11,16 @@ from ansible_collections.stowage.kubeadm.plugins.module_utils._maintenance impor
 
 
 def test_the_first_backup_of_an_unfinished_upgrade_outlasts_its_retries(monkeypatch, tmp_path):
-    def kept_after(name, version):
-        upgrade.back_up(name, False, {"version": version})
+    def kept_after(name, first):
+        upgrade.back_up(name, False, {"version": "1.35.0", "first_backup": first})
         return "".join(sorted(path.name for path in (tmp_path / "backups").iterdir()))
 
     monkeypatch.setattr(upgrade, "STATE", tmp_path)
     monkeypatch.setattr(upgrade, "BACKUPS", tmp_path / "backups")
     monkeypatch.setattr(upgrade, "tarfile", mock.MagicMock())
     monkeypatch.setattr(progress, "_RECORD", tmp_path / "upgrade.json")
-    assert [kept_after(name, "1.35.0") for name in "abcde"][-1] == "acde"
-    assert kept_after("f", "1.36.0") == "def"
+    assert [kept_after(name, "a") for name in "abcde"][-1] == "acde"
+    assert kept_after("f", "f") == "def"
 
 
 @pytest.fixture

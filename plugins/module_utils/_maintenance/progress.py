@@ -10,7 +10,6 @@ from .._base.errors import StowageError
 from .._base.files import STATE, load_record, read_text, save_record
 from .._base.gate import writes
 from .._host import kubelet
-from .._kube import etcd
 from .._kube.objects import CONTROL_PLANE_COMPONENTS
 from .regenerate import MANIFESTS
 
@@ -19,7 +18,7 @@ _RECORD = STATE / "upgrade.json"
 
 class Progress(TypedDict, total=False):
     version: str
-    #: The name of the first backup that was taken for it.
+    #: The name of the backup from just before the first change. Later tries do not remove it.
     first_backup: str
     skipped_addons: list[str]
     #: Their digests, by name.
@@ -28,7 +27,7 @@ class Progress(TypedDict, total=False):
     #: As a run last checked them, or as kubeadm left them. There are none while it runs.
     files: dict[str, str]
     kubeadm: Literal["started", "finished"]
-    #: Its manifest, before kubeadm first ran.
+    #: Its manifest, before kubeadm changed it.
     etcd_before: str
 
 
@@ -60,11 +59,10 @@ def forget(version: str) -> None:
 @contextlib.contextmanager
 def running_kubeadm(version: str) -> Iterator[None]:
     """An upgrade is long, and somebody may have edited a file since the run began."""
-    known, files = load(), kubeadms_files()
-    checked, before = known.get("files", {}), known.get("etcd_before", files.get(etcd.MANIFEST, ""))
+    checked, files = load().get("files", {}), kubeadms_files()
     if edited := [path for path, text in files.items() if checked.get(path, text) != text]:
         raise StowageError(f"{', '.join(edited)} changed during this run, so kubeadm was not run here")
-    note({"version": version, "kubeadm": "started", "files": {}, "etcd_before": before})
+    note({"version": version, "kubeadm": "started", "files": {}})
     try:
         yield
     except StowageError:

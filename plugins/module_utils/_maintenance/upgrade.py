@@ -40,8 +40,8 @@ class UpgradeFacts(membership.NodeIdentity):
     kubespray: bool
     payloads: list[str]
     progress: progress.Progress
-    #: The newest backup that has an etcd snapshot.
-    snapshot_in: str | None
+    #: The names of the backups that have an etcd snapshot.
+    snapshots: list[str]
     files: dict[str, str]
     patches: dict[str, str]
 
@@ -71,7 +71,7 @@ def upgrade_facts() -> UpgradeFacts:
             "kubespray": is_kubespray(),
             "payloads": payloads(),
             "progress": progress.load(),
-            "snapshot_in": max((str(path.parent) for path in BACKUPS.glob("*/etcd.db")), default=None),
+            "snapshots": [path.parent.name for path in BACKUPS.glob("*/etcd.db")],
             "files": progress.kubeadms_files(),
             "patches": {path.name: read_text(path) for path in _OWN_PATCHES.glob("*")} if ours else {},
         }
@@ -114,12 +114,10 @@ def back_up(name: str, snapshot: bool, news: progress.Progress) -> str:
             archive.add(path)
     if snapshot:
         etcd.snapshot(folder / "etcd.db")
-    # A try that kubeadm took back may have changed etcd all the same, so only the first backup is from before.
-    first = progress.toward(news["version"], progress.load()).get("first_backup", name)
     for old in sorted(BACKUPS.iterdir())[:-_KEPT]:
-        if old.name != first:
+        if old.name != news["first_backup"]:
             shutil.rmtree(old)
-    progress.note({**news, "first_backup": first})
+    progress.note(news)
     return str(folder)
 
 

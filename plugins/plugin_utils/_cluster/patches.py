@@ -1,36 +1,41 @@
-"""What kubeadm's patches add to the control plane's command lines."""
+"""What kubeadm's patches set in the control plane's containers."""
 
 from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import yaml
 
 from .._text.yaml_edit import KubeLoader
 
-_COMMAND_LINE = re.compile(r"/spec/containers/0/(command|args)(/|$)")
 
-
-def _words(document: Any, component: str) -> Iterator[object]:
+def _values(document: Any, component: str, fields: Sequence[str]) -> list[Any]:
     if isinstance(document, list):  # A JSON patch.
-        for each in document:
-            if each.get("op") in ("add", "replace") and _COMMAND_LINE.match(each["path"]):
-                yield from each["value"] if isinstance(each["value"], list) else [each["value"]]
-        return
-    for container in ((document or {}).get("spec") or {}).get("containers") or []:
-        if container.get("name") == component:
-            yield from [*(container.get("command") or []), *(container.get("args") or [])]
+        path = re.compile(f"/spec/containers/0/({'|'.join(fields)})(/|$)")
+        return [each["value"] for each in document if each.get("op") in ("add", "replace") and path.match(each["path"])]
+    containers = ((document or {}).get("spec") or {}).get("containers") or []
+    return [each.get(field) or [] for each in containers if each.get("name") == component for field in fields]
 
 
-def command_lines(patches: Mapping[str, str], component: str) -> dict[str, str]:
-    """By patch, the words that it gives that component. One that is malformed is kubeadm's to refuse."""
+def _words(patches: Mapping[str, str], component: str, *fields: str) -> dict[str, str]:
+    """By patch, what it puts in those fields of that component. One that is malformed is kubeadm's to refuse."""
     found = {}
     for name, text in patches.items():
         if name.startswith(component) and name.endswith((".json", ".yaml")):
             with contextlib.suppress(yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
                 documents = yaml.load_all(text.expandtabs(), KubeLoader)
-                found[f"The patch {name}"] = " ".join(str(w) for each in documents for w in _words(each, component))
+                values = [value for each in documents for value in _values(each, component, fields)]
+                words = [word for value in values for word in (value if isinstance(value, list) else [value])]
+                found[f"The patch {name}"] = " ".join(map(str, words))
     return found
+
+
+def command_lines(patches: Mapping[str, str], component: str) -> dict[str, str]:
+    return _words(patches, component, "command", "args")
+
+
+def sets_image(patches: Mapping[str, str], component: str) -> bool:
+    return any(_words(patches, component, "image").values())

@@ -22,7 +22,7 @@ from ..._cluster.view import View
 from ..._providers.sources.built import COREDNS_TAG, ETCD_TAG, check_version
 from ..._releases import release
 from ..._version import Version
-from . import addons, refusals, requirements
+from . import addons, refusals, requirements, resumption
 from .node import UpgradeNode
 
 
@@ -66,6 +66,7 @@ class Plan:
     has_begun: bool
     #: An earlier run has not come as far as the proof.
     is_unfinished: bool
+    first_snapshot: resumption.Snapshot | None
     source: str
     #: The host that does what concerns the whole cluster, and the one that runs `kubeadm upgrade apply`.
     operator: str
@@ -143,7 +144,7 @@ def _node_plan(
         pull=plan.source != "built",
         environment=proxy_environment(options.proxies[node.host], []),
     )
-    progress = toward(str(plan.version), node.facts["progress"])
+    progress = resumption.earlier_try(node, plan.oldest, plan.version)
     return NodePlan(node, progress, _kubeadm_options(node, plan.skipped_addons, options), regenerate, images, check)
 
 
@@ -219,11 +220,14 @@ def plan_upgrade(
     # `upgrade node` installs the version that kubeadm-config names, which only `upgrade apply` changes.
     is_applied = kubernetes_version(stored.get("kubernetesVersion", ""), None) == version
     was_ready = "coredns" in present["installed"] and any(node.facts["progress"].get("had_dns") for node in nodes)
+    oldest = min([*running, *kubelets.values()])
+    tries = {node.host: resumption.earlier_try(node, oldest, version) for node in nodes}
     plan = Plan(
         version=version,
-        oldest=min([*running, *kubelets.values()]),
+        oldest=oldest,
         has_begun=has_begun,
         is_unfinished=bool(earlier),
+        first_snapshot=resumption.first_snapshot(nodes, tries, running),
         source=kind,
         operator=views[0].host,
         first=control_plane[0] if control_plane and (len(control_plane) == len(views) or not is_applied) else None,

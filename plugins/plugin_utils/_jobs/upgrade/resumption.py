@@ -1,13 +1,51 @@
-"""Hand edits that came after an upgrade began. The old kubeadm can no longer tell them from the new one's work."""
+"""What earlier tries of an upgrade have left: the backup to go back to, and kubeadm's work among the hand edits."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from ....module_utils._kube import etcd
 from ....module_utils._maintenance.progress import Progress
+from ..._version import Version
 from .edits import Edit, lost_edits
+from .node import UpgradeNode
+
+
+class Snapshot(NamedTuple):
+    backup: str
+    host: str
+
+
+def backup_suffix(oldest: Version) -> str:
+    return f"-from-{oldest}"
+
+
+def earlier_try(node: UpgradeNode, oldest: Version, version: Version) -> Progress:
+    """Its record, unless that is of an upgrade which was finished in another way. A try may have had another target."""
+    found = node.facts["progress"]
+    is_same = found.get("version") == str(version) or found.get("first_backup", "").endswith(backup_suffix(oldest))
+    return found if is_same else {}
+
+
+def first_snapshot(
+    nodes: Sequence[UpgradeNode], tries: Mapping[str, Progress], running: Collection[Version]
+) -> Snapshot | None:
+    """The one from just before the first change. Until a try has changed something, a new one is better."""
+    tried = [(node, tries[node.host]) for node in nodes if tries[node.host]]
+    if not any(
+        Version.parse(found["version"]) in running or kubeadms_etcd(node.facts["files"], found) for node, found in tried
+    ):
+        return None
+    # A record that names no backup is from a release that took none once it had begun.
+    snapshots = (
+        Snapshot(name, node.host)
+        for node, found in tried
+        for name in node.facts["snapshots"]
+        if name == found.get("first_backup", name)
+    )
+    return max(snapshots, default=None)
 
 
 def digests(patches: Mapping[str, str]) -> dict[str, str]:
@@ -34,6 +72,10 @@ def kubeadms_etcd(live: Mapping[str, str], progress: Progress) -> str | None:
     """The manifest, if kubeadm has written it. When it fails and takes the control plane back, it leaves that."""
     left = (progress.get("files") or live).get(etcd.MANIFEST)
     return left if left != progress.get("etcd_before", left) else None
+
+
+def etcd_before(live: Mapping[str, str], progress: Progress) -> str:
+    return progress["etcd_before"] if kubeadms_etcd(live, progress) else live.get(etcd.MANIFEST, "")
 
 
 def etcd_edits(found: list[Edit], live: Mapping[str, str], written: str) -> list[Edit]:

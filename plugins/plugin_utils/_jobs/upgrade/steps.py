@@ -13,6 +13,7 @@ from ....module_utils._scheduler import rollout
 from ..._cluster import election, scheduler_file
 from ..._cluster.cluster_configuration import read
 from ..._cluster.images import PROXIES, split_image
+from ..._cluster.patches import sets_image
 from ..._cluster.probe_pod import read_probe
 from ..._cluster.view import elections
 from ..._run.context import Context
@@ -189,11 +190,9 @@ def fetch(run: Context, state: Upgrade) -> Result:
         wanted = next((version for name, version in map(split_image, images) if name.endswith("/etcd")), None)
         if problems := list(etcd_problems(members, read(plan.new_configuration), mine.kubeadm["patches"], wanted)):
             raise StowageError("\n".join(problems))
-    # Half-way, leave to discard may be meant for other edits. If it is for the image, the first run has asked.
-    check = None if mine.node.has_custom_scheduler and plan.has_begun else mine.scheduler_check
-    if mine.node.has_custom_scheduler and not run.vars["upgrade_discard_edits"]:  # Then a patch keeps it.
+    if mine.node.has_custom_scheduler and sets_image(mine.kubeadm["patches"], "kube-scheduler"):
         run.warn(f"{run.host} keeps its own scheduler image. Check yourself that it works with {plan.version}.")
-    elif check and not run.on_node(upgrade.ask_new_scheduler)(*check):
+    elif mine.scheduler_check and not run.on_node(upgrade.ask_new_scheduler)(*mine.scheduler_check):
         run.warn(
             f"{run.host} lacks containerd or ctr, so only Stowage's rules, and not the new binary, "
             "checked its scheduler file."
@@ -210,19 +209,18 @@ def back_up(run: Context, state: Upgrade) -> Result:
         patches=resumption.digests(mine.kubeadm["patches"]),
         had_dns=plan.had_dns,
         files=mine.node.facts["files"],
+        etcd_before=resumption.etcd_before(mine.node.facts["files"], mine.progress),
     )
-    first = mine.progress.get("first_backup")
-    first_folder = str(upgrade.BACKUPS / first) if first and is_operator and plan.has_stacked_etcd else None
-    if first_folder and not (plan.has_begun and first_folder == mine.node.facts["snapshot_in"]):
-        run.summarize(f"An earlier try may have upgraded etcd. The backups from before that are in {first_folder}.")
+    if (first := plan.first_snapshot) and is_operator:
+        folder = str(upgrade.BACKUPS / first.backup)
+        line = f"Backups from before the first change, with the etcd snapshot on {first.host}: {folder}."
+        run.summarize(line, backup={"host": first.host, "folder": folder})
     if plan.has_begun:
         if plan.is_due(run.host):
             run.on_node(progress.note)(news)
-        if plan.is_unfinished and is_operator and (earlier := mine.node.facts["snapshot_in"]):
-            line = f"Backups from before the first node was upgraded, with the etcd snapshot on {run.host}: {earlier}."
-            run.summarize(line, backup={"host": run.host, "folder": earlier})
         return SKIPPED
-    name, snapshot = f"{LOCK.holder(run)['id']}-from-{plan.oldest}", plan.has_stacked_etcd and is_operator
+    name = LOCK.holder(run)["id"] + resumption.backup_suffix(plan.oldest)
+    news["first_backup"], snapshot = first.backup if first else name, plan.has_stacked_etcd and is_operator
     run.say(f"{run.host}: backing up{', with an etcd snapshot' if snapshot else ''}")
     folder = run.on_node(upgrade.back_up, 1800)(name, snapshot, news)
     if is_operator:
