@@ -2,7 +2,7 @@
 
 import yaml
 from support import runner
-from support.kube import PACK, inside, sh
+from support.kube import PACK, eventually, inside, sh
 from support.local import Local, docker_state
 
 
@@ -71,7 +71,10 @@ def test_a_cluster_from_an_inventory_lives_beside_it_and_destroy_takes_only_its_
             ("1500m", "3221225472"),
         ]
         assert node["metadata"]["labels"]["tier"] == "gold"
-        assert node["spec"]["taints"] == [{"key": "slow", "value": "yes", "effect": "PreferNoSchedule"}]
+        taint = {"key": "slow", "value": "yes", "effect": "PreferNoSchedule"}
+        assert taint in node["spec"]["taints"]
+        # Kubernetes takes its own not-ready taint off a Ready node only every five seconds.
+        eventually(lambda: other.kube.get("node", "molecule-solo")["spec"]["taints"] == [taint], 30)
         assert other.kube.serves(PACK)
         assert inside("molecule-solo", "cat", "/shared/file") == "from the host"
         assert "127.0.0.1:18443" in sh("docker", "port", "molecule-solo")

@@ -33,7 +33,8 @@ def the_cluster_works_across_subnets_and_has_its_settings():
     assert {"type": "InternalIP", "address": FAR_ADDRESS} in far["status"]["addresses"]
     assert "bookworm" in kube.get("node", host(2))["status"]["nodeInfo"]["osImage"]
     assert far["metadata"]["labels"]["site"] == "far"
-    assert far["spec"]["taints"] == [{"key": "far", "value": "yes", "effect": "PreferNoSchedule"}]
+    taint = {"key": "far", "value": "yes", "effect": "PreferNoSchedule"}
+    eventually(lambda: kube.get("node", FAR)["spec"]["taints"] == [taint], 30)
     assert far["status"]["capacity"]["pods"] == "77"
     assert "--event-ttl=2h" in inside(host(1), "cat", "/etc/kubernetes/manifests/kube-apiserver.yaml")
     assert kube.serves(PACK)
