@@ -83,7 +83,7 @@ dist: .venv/development
 define ansible_environment
 $(1) -m venv --clear $(@D)
 $(@D)/bin/pip install --quiet --no-compile -r requirements.txt -c requirements-dev.txt \
-	'ansible-core==$(2)' hypothesis mypy pytest types-docker types-PyYAML
+	'ansible-core==$(2)' ansible-runner hypothesis mypy pytest types-docker types-PyYAML
 @touch $@
 endef
 
