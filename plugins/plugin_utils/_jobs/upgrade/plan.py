@@ -126,7 +126,12 @@ def _kubeadm_options(node: UpgradeNode, skipped: Collection[str], options: Optio
 
 
 def _node_plan(
-    node: UpgradeNode, view: View | None, configuration: ClusterConfiguration, plan: Plan, options: Options
+    node: UpgradeNode,
+    view: View | None,
+    progress: Progress,
+    configuration: ClusterConfiguration,
+    plan: Plan,
+    options: Options,
 ) -> NodePlan:
     record, regenerate, check = node.facts["record"], None, None
     if versions := node.versions:
@@ -144,7 +149,6 @@ def _node_plan(
         pull=plan.source != "built",
         environment=proxy_environment(options.proxies[node.host], []),
     )
-    progress = resumption.earlier_try(node, plan.oldest, plan.version)
     return NodePlan(node, progress, _kubeadm_options(node, plan.skipped_addons, options), regenerate, images, check)
 
 
@@ -242,4 +246,6 @@ def plan_upgrade(
         new_configuration=new,
         profiles=views[0].profiles or ["default-scheduler"],
     )
-    return plan, [_node_plan(node, view_of.get(node.host), configuration, plan, options) for node in nodes]
+    return plan, [
+        _node_plan(node, view_of.get(node.host), tries[node.host], configuration, plan, options) for node in nodes
+    ]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ....module_utils._kube import etcd
-from ....module_utils._maintenance.progress import Progress
+from ....module_utils._maintenance.progress import Progress, toward
 from ..._version import Version
 from .edits import Edit, lost_edits
 from .node import UpgradeNode
@@ -25,8 +25,8 @@ def backup_suffix(oldest: Version) -> str:
 def earlier_try(node: UpgradeNode, oldest: Version, version: Version) -> Progress:
     """Its record, unless that is of an upgrade which was finished in another way. A try may have had another target."""
     found = node.facts["progress"]
-    is_same = found.get("version") == str(version) or found.get("first_backup", "").endswith(backup_suffix(oldest))
-    return found if is_same else {}
+    has_same_start = found.get("first_backup", "").endswith(backup_suffix(oldest))
+    return found if has_same_start else toward(str(version), found)
 
 
 def first_snapshot(

@@ -220,7 +220,8 @@ def back_up(run: Context, state: Upgrade) -> Result:
             run.on_node(progress.note)(news)
         return SKIPPED
     name = LOCK.holder(run)["id"] + resumption.backup_suffix(plan.oldest)
-    news["first_backup"], snapshot = first.backup if first else name, plan.has_stacked_etcd and is_operator
+    news["first_backup"] = first.backup if first else name
+    snapshot = plan.has_stacked_etcd and is_operator
     run.say(f"{run.host}: backing up{', with an etcd snapshot' if snapshot else ''}")
     folder = run.on_node(upgrade.back_up, 1800)(name, snapshot, news)
     if is_operator:
